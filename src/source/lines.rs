@@ -16,6 +16,8 @@ const BUFFER_BYTES: usize = 64 * 1024;
 const DETECTOR_BYTES: usize = 512 * 1024;
 /// The detector's hint that Western text is likeliest. Without it, `Anaïs` passes for Baltic and `£5` for Polish.
 const WESTERN_DOMAIN: &[u8] = b"edu";
+/// The detector often doubts these in French names, and text of the other code pages seldom differs by them alone.
+const FRENCH_LETTERS: &str = "èîï";
 
 pub(super) struct TextFile {
     file: File,
@@ -66,20 +68,35 @@ fn encoding_named(label: &str) -> Result<&'static Encoding, SourceError> {
 fn detect(mut file: &File) -> Result<&'static Encoding, SourceError> {
     file.rewind()?;
     let mut bytes = BufReader::with_capacity(BUFFER_BYTES, file);
-    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    let (mut line, mut fed) = (Vec::new(), 0);
-    while fed < DETECTOR_BYTES {
-        line.clear();
-        if bytes.by_ref().take(ROW_BYTES as u64).read_until(b'\n', &mut line)? == 0 {
-            detector.feed(&[], true);
-            break;
-        }
-        if !line.is_ascii() {
-            detector.feed(&line, false);
-            fed += line.len();
+    let (mut sample, mut is_whole) = (Vec::new(), false);
+    while sample.len() < DETECTOR_BYTES && !is_whole {
+        let start = sample.len();
+        is_whole = bytes.by_ref().take(ROW_BYTES as u64).read_until(b'\n', &mut sample)? == 0;
+        if sample[start..].is_ascii() {
+            sample.truncate(start);
         }
     }
-    Ok(detector.guess(Some(WESTERN_DOMAIN), Utf8Detection::Allow))
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(&sample, is_whole);
+    let [western, other] = [Some(WESTERN_DOMAIN), None].map(|domain| detector.guess(domain, Utf8Detection::Allow));
+    if let Some((one, another)) = doubtful_letter(&western.decode(&sample).0, &other.decode(&sample).0) {
+        let [western, other] = [western, other].map(|encoding| encoding.name().to_lowercase());
+        refuse!(
+            "The file does not say what its encoding is, and reads more than one way: with \"{one}\" as {western}, or \
+             with \"{another}\" as {other}. Save it as CSV UTF-8, or set encoding under [source] to the one it has."
+        );
+    }
+    Ok(western)
+}
+
+/// The first character in which two readings of the same bytes differ.
+fn doubtful_letter(western: &str, other: &str) -> Option<(char, char)> {
+    let is_price =
+        |at: usize| western[at..].strip_prefix('£').is_some_and(|rest| !rest.starts_with(char::is_alphabetic));
+    let mut pairs = western.char_indices().zip(other.chars());
+    let ((_, one), another) =
+        pairs.find(|((at, one), another)| one != another && !FRENCH_LETTERS.contains(*one) && !is_price(*at))?;
+    Some((one, another))
 }
 
 pub(super) struct Lines {

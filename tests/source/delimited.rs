@@ -80,6 +80,20 @@ fn legacy_encodings_are_detected_and_reported() {
 }
 
 #[test]
+fn text_that_may_not_be_western_is_refused_with_both_readings() {
+    use encoding_rs::{WINDOWS_1250, WINDOWS_1254, WINDOWS_1257};
+    for (encoding, name, readings) in [
+        (WINDOWS_1250, "Małgorzata Żółć", "\"³\" as windows-1252, or with \"ł\" as windows-1250"),
+        (WINDOWS_1250, "Łukasz", "\"£\" as windows-1252, or with \"Ł\" as windows-1250"),
+        (WINDOWS_1250, "Ana Kovačević", "\"æ\" as windows-1252, or with \"ć\" as windows-1250"),
+        (WINDOWS_1254, "Ayşe Yılmaz Doğan", "\"þ\" as windows-1252, or with \"ş\" as windows-1254"),
+        (WINDOWS_1257, "Līga Stankevičius Ozoliņa", "\"ò\" as windows-1252, or"),
+    ] {
+        students().assert_refuses(encoding.encode(&format!("ID,Name,City\n1,{name},Oak\n")).0, readings);
+    }
+}
+
+#[test]
 fn a_central_european_encoding_is_read_when_named() {
     let (name, told) = ("Małgorzata Żółć", students().with(|options| options.encoding = Some("windows-1250".into())));
     let contents = told.read(encoding_rs::WINDOWS_1250.encode(&format!("ID,Name,City\n1,{name},Oak\n")).0);
