@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use tokio::task::JoinSet;
 
 use super::dispatch::{Backlog, Next};
+use super::intake::{Intake, MOST_WINDOW_BYTES};
 use super::ledger::Entry;
 use super::pace::{Call, Pace};
 use super::records::{Batch, Outcome, Records, Timed};
@@ -17,8 +18,6 @@ use super::window::{Care, Reading, Sending, Setting, Window};
 use crate::model::{Fault, Limits, Needs, Record, Schema, backoff};
 use crate::store::StoreError;
 
-/// Bounds the window's memory, whatever the file's size and width.
-const MOST_WINDOW_BYTES: usize = 96 << 20;
 /// Rows that need no write reach the ledger this often, or when so many bytes have gathered.
 const SAVE_EVERY: Duration = Duration::from_millis(500);
 const SAVE_BYTES: usize = 4 << 20;
@@ -71,6 +70,7 @@ struct Driver<'a, 'w> {
     /// Set when nothing more is to be sent.
     ending: Option<Advance>,
     has_written: bool,
+    intake: Intake,
 }
 
 impl<'a, 'w> Driver<'a, 'w> {
@@ -86,6 +86,7 @@ impl<'a, 'w> Driver<'a, 'w> {
             pause: None,
             ending: None,
             has_written: false,
+            intake: Intake::default(),
             work,
         }
     }
@@ -136,9 +137,7 @@ impl<'a, 'w> Driver<'a, 'w> {
         let (views, time_left) = (&self.work.mapping.views, self.time_left());
         let block =
             views.iter().map(|view| self.pace.speed(Call::Read, &view.name).fitting(time_left)).min().unwrap_or(1);
-        let row_weight = self.window.weight() / self.window.len().max(1);
-        let has_room = self.window.len() <= (2 * self.records.capacity() + 1) * block
-            && self.window.weight() + (block * row_weight).min(MOST_WINDOW_BYTES / 4) <= MOST_WINDOW_BYTES;
+        let has_room = self.intake.has_room(&self.window, self.records.capacity(), block);
         if self.ending.is_some() || !has_room {
             return Ok(false);
         }

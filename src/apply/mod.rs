@@ -8,6 +8,7 @@ mod allowance;
 mod dispatch;
 mod driver;
 pub mod holds;
+mod intake;
 pub mod ledger;
 mod pace;
 mod preview;

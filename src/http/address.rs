@@ -9,7 +9,9 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b
 
 /// For one part of a path or a query.
 pub fn encode(text: &str) -> String {
-    utf8_percent_encode(text, RESERVED).to_string()
+    let mut encoded = String::with_capacity(text.len() + 16);
+    encoded.extend(utf8_percent_encode(text, RESERVED));
+    encoded
 }
 
 /// An address that is not a URL leaves the request without a host, which the client refuses.

@@ -10,8 +10,9 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use super::concurrency::Concurrency;
-use super::identities::{Identities, Turn};
+use super::identities::{Identities, Ticket, Turn, Waits};
 use super::meter::{self, Meter};
+use super::pacing::{Load, Pacing, Signal};
 use super::{Allowance, Credential, Request, Response, Transport, TransportError};
 use crate::model::{Clock, Fault, Limits, backoff};
 
@@ -31,31 +32,6 @@ pub struct Connection {
     pub credentials: Vec<Arc<dyn Credential>>,
 }
 
-/// What a reply means for the requests that follow it.
-#[derive(Debug, PartialEq)]
-pub enum Signal {
-    /// With the parallelism that the service recommends for one identity, if it says.
-    Answered { hint: Option<usize> },
-    /// Nothing was done.
-    Throttled { too_many_at_once: bool },
-    /// Nothing was done, and a new token may help.
-    Expired,
-    /// Nothing was done, and this identity will fare no better next time.
-    Denied(String),
-    /// The service is in trouble. A write may have landed all the same.
-    Strained,
-}
-
-#[derive(Clone, Copy)]
-pub enum Load<'a> {
-    /// Harmless to repeat.
-    Read,
-    Write {
-        kind: &'a str,
-        records: usize,
-    },
-}
-
 #[derive(Debug)]
 pub enum Failure {
     NotDone(Fault),
@@ -71,22 +47,16 @@ pub struct Client {
     slots: Semaphore,
     meter: Meter,
     allowance: Option<Arc<Allowance>>,
-    state: Mutex<State>,
+    state: Mutex<Pacing>,
     impatience: CancellationToken,
 }
 
-struct State {
-    identities: Identities,
-    concurrency: Concurrency,
-    random: fastrand::Rng,
-}
-
 /// Ends an identity's turn, also when the request is dropped.
-struct Sending<'a>(&'a Client, usize);
+struct Sending<'a>(&'a Client, Ticket);
 
 impl Drop for Sending<'_> {
     fn drop(&mut self) {
-        self.0.state().identities.end(self.1);
+        self.0.state().identities.end(self.1.identity);
     }
 }
 
@@ -99,7 +69,7 @@ impl Client {
         random: fastrand::Rng,
     ) -> Self {
         let identities = Identities::new(connection.credentials.len());
-        let state = Mutex::new(State { identities, concurrency: Concurrency::new(ceiling), random });
+        let state = Mutex::new(Pacing { identities, concurrency: Concurrency::new(ceiling), random });
         let meter = Meter::current(connection.credentials.len());
         Self {
             connection,
@@ -117,7 +87,7 @@ impl Client {
         Self { allowance: Some(allowance), ..self }
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, Pacing> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -145,9 +115,10 @@ impl Client {
         }
         let _slot = self.slots.acquire().await;
         let (mut failures, mut throttles, mut refusals, mut expired) = (0, 0, 0, None::<(usize, SecretString)>);
+        let mut waits = Waits::new();
         loop {
-            let sending = self.take_turn(limits).await.map_err(Failure::NotDone)?;
-            let identity = sending.1;
+            let sending = self.take_turn(&waits, limits).await.map_err(Failure::NotDone)?;
+            let identity = sending.1.identity;
             let refused = expired.as_ref().filter(|(other, _)| *other == identity).map(|(_, token)| token);
             let token = match self.token(identity, refused, limits).await {
                 Ok(token) => token,
@@ -181,9 +152,12 @@ impl Client {
                         *took += elapsed;
                         return reply;
                     }
-                    Signal::Throttled { too_many_at_once } => {
+                    Signal::Throttled(throttle) => {
                         throttles += 1;
-                        state.throttled(identity, too_many_at_once, retry_after, self.clock.now(), throttles);
+                        let until =
+                            retry_after.unwrap_or_else(|| self.clock.now() + backoff(throttles + 2, &mut state.random));
+                        waits.insert(identity, until);
+                        state.throttled(sending.1, throttle, until);
                         continue;
                     }
                     Signal::Expired if refusals < MOST_NEW_TOKENS * self.connection.credentials.len() => {
@@ -237,14 +211,14 @@ impl Client {
         origin.is_some_and(|url| url.origin() == self.connection.url.origin())
     }
 
-    async fn take_turn(&self, limits: Limits) -> Result<Sending<'_>, Fault> {
+    async fn take_turn(&self, waits: &Waits, limits: Limits) -> Result<Sending<'_>, Fault> {
         loop {
-            let turn = self.state().identities.begin(self.clock.now());
+            let turn = self.state().identities.begin(self.clock.now(), waits);
             if let Turn::At(moment) = turn {
                 self.meter.pause(self.clock.now(), moment);
             }
             match turn {
-                Turn::Now(identity) => return Ok(Sending(self, identity)),
+                Turn::Now(ticket) => return Ok(Sending(self, ticket)),
                 Turn::At(moment) if moment > limits.start_by => return Err(Fault::Throttled(moment)),
                 Turn::At(moment) => {
                     let wait = self.impatience.run_until_cancelled(self.clock.sleep_until(moment));
@@ -307,30 +281,5 @@ impl Client {
             Err(_) => self.clock.until(jiff::fmt::rfc2822::parse(text).ok()?.timestamp()),
         };
         (!wait.is_zero()).then(|| self.clock.now() + wait.min(LONGEST_RETRY_AFTER))
-    }
-}
-
-impl State {
-    fn answered(&mut self, hint: Option<usize>, load: Load, took: Duration) {
-        hint.inspect(|hint| self.concurrency.take_hint(hint * self.identities.usable()));
-        let write = match load {
-            Load::Read => None,
-            Load::Write { kind, records } => Some((kind, records)),
-        };
-        // Replies come in bunches, and the caller refills only after the bunch.
-        let was_full = 2 * self.identities.in_flight() > self.concurrency.limit();
-        self.concurrency.succeeded(write, took, was_full);
-    }
-
-    fn throttled(
-        &mut self,
-        identity: usize,
-        too_many_at_once: bool,
-        until: Option<Timestamp>,
-        now: Timestamp,
-        count: u32,
-    ) {
-        self.identities.rest(identity, until.unwrap_or_else(|| now + backoff(count + 2, &mut self.random)));
-        if too_many_at_once { self.concurrency.overloaded() } else { self.concurrency.ran_out() }
     }
 }

@@ -116,7 +116,7 @@ impl Meter {
                 traffic.answered.entry(endpoint.into()).or_default().add(took);
                 traffic.hint = hint.unwrap_or(traffic.hint);
             }
-            Signal::Throttled { .. } => traffic.count_throttled(reply.and_then(error_code).unwrap_or_default(), 1),
+            Signal::Throttled(_) => traffic.count_throttled(reply.and_then(error_code).unwrap_or_default(), 1),
             _ => traffic.failed += 1,
         }
     }

@@ -8,14 +8,16 @@ mod credential;
 mod histogram;
 mod identities;
 mod meter;
+mod pacing;
 mod transport;
 
 pub use address::{encode, request};
 pub use allowance::Allowance;
-pub use client::{Client, Connection, Failure, Load, Signal};
+pub use client::{Client, Connection, Failure};
 pub use credential::{Credential, EntraCredential, FixedToken};
 pub use histogram::Histogram;
 pub use meter::{Meter, Traffic};
+pub use pacing::{Load, Signal, Throttle};
 pub use transport::{Network, Transport, TransportError, carries_credentials_safely, client_builder, describe};
 
 pub type Request = http::Request<bytes::Bytes>;

@@ -1,6 +1,8 @@
 //! How many requests an import sends, how many at once, and what is in them.
 
-use reach_import::sandbox::Options;
+use std::time::Duration;
+
+use reach_import::sandbox::{FaultKind, Faults, Options, Requests};
 use serde_json::Value;
 
 use crate::world::World;
@@ -67,6 +69,21 @@ async fn throttling_fails_no_row_and_is_waited_out() {
     assert!((1..100).contains(&throttled), "{throttled} requests were throttled");
     assert_eq!(ended.records("contact"), (55_000, 0, 0));
     assert!(ended.invocations.iter().all(|(_, took)| took.as_secs() < 100));
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_web_servers_refusal_holds_back_only_its_own_request() {
+    let world = World::with(Options { time_scale: Some(1.0), ..Options::default() });
+    let refusal = Faults::scripted([(FaultKind::ExecutionLimit, Requests::Write, 1)]);
+    world.sandbox.set_faults(Faults { retry_after_seconds: 200, ..refusal });
+    let count_meanwhile = async {
+        tokio::time::sleep(Duration::from_secs(190)).await;
+        world.count("contact")
+    };
+    let template = contacts(NAMES);
+    let (ended, meanwhile) = tokio::join!(world.import(&template, people(8_000)), count_meanwhile);
+    assert!((7_500..8_000).contains(&meanwhile), "{meanwhile} records");
+    assert_eq!(ended.succeeded().records("contact"), (8_000, 0, 0));
 }
 
 #[tokio::test(start_paused = true)]

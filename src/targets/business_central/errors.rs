@@ -3,7 +3,7 @@
 use serde_json::Value as Json;
 
 use super::AT_ONCE;
-use crate::http::{Response, Signal};
+use crate::http::{Response, Signal, Throttle};
 use crate::model::Fault;
 pub use crate::targets::class::Class;
 
@@ -94,7 +94,7 @@ pub fn signal_of(response: &Response) -> Signal {
     }
     let error = ServerError::of(response);
     match error.class() {
-        Class::Throttled => Signal::Throttled { too_many_at_once: false },
+        Class::Throttled => Signal::Throttled(Throttle::Everywhere),
         Class::Expired => Signal::Expired,
         Class::Denied if error.status == 403 => Signal::Denied(error.fault().to_string()),
         Class::Busy | Class::Unsure { .. } => Signal::Strained,

@@ -2,12 +2,14 @@
 
 use serde_json::Value as Json;
 
-use crate::http::{Response, Signal};
+use crate::http::{Response, Signal, Throttle};
 use crate::model::Fault;
 pub use crate::targets::class::Class;
 
 const TOO_MANY_AT_ONCE: u32 = 0x8007_2326;
-const THROTTLED: [u32; 3] = [0x8007_2321, 0x8007_2322, TOO_MANY_AT_ONCE];
+const TOO_MANY_REQUESTS: u32 = 0x8007_2322;
+const TOO_MUCH_TIME: u32 = 0x8007_2321;
+const THROTTLED: [u32; 3] = [TOO_MUCH_TIME, TOO_MANY_REQUESTS, TOO_MANY_AT_ONCE];
 const MISSING_PRIVILEGE: u32 = 0x8004_0220;
 const NOT_A_MEMBER: u32 = 0x8007_2560;
 const USER_DISABLED: u32 = 0x8004_0225;
@@ -135,7 +137,11 @@ pub fn signal_of(response: &Response) -> Signal {
     }
     let error = ServerError::of(response);
     match error.class() {
-        Class::Throttled => Signal::Throttled { too_many_at_once: error.code == Some(TOO_MANY_AT_ONCE) },
+        Class::Throttled => Signal::Throttled(match error.code {
+            Some(TOO_MANY_AT_ONCE) => Throttle::TooManyAtOnce,
+            Some(TOO_MANY_REQUESTS | TOO_MUCH_TIME) => Throttle::OneServer,
+            _ => Throttle::Everywhere,
+        }),
         Class::Expired => Signal::Expired,
         Class::Denied if error.status == 403 => Signal::Denied(error.fault().to_string()),
         Class::Busy | Class::Unsure { .. } => Signal::Strained,

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 use url::Url;
 
-use crate::http::{self as shared, Client, Connection, Failure, Load, Response, Signal, encode};
+use crate::http::{self as shared, Client, Connection, Failure, Load, Response, Signal, Throttle, encode};
 use crate::model::{Clock, Fault, Limits};
 
 const ACTIONS: &str = "data/DataManagementDefinitionGroups/Microsoft.Dynamics.DataEntities.";
@@ -68,7 +68,7 @@ pub fn unreadable_reply() -> Fault {
 
 fn signal_of(response: &Response) -> Signal {
     match response.status().as_u16() {
-        429 => Signal::Throttled { too_many_at_once: false },
+        429 => Signal::Throttled(Throttle::Everywhere),
         401 => Signal::Expired,
         408 | 500.. => Signal::Strained,
         _ => Signal::Answered { hint: None },
