@@ -2,6 +2,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use serde::{Deserialize, Serialize, Serializer};
 use uuid::Uuid;
 
 use super::undo::Undoable;
@@ -70,13 +71,21 @@ pub struct Write {
     pub id: Uuid,
     /// For an update, the record as it was read.
     pub held: Option<Arc<Record>>,
-    pub changes: Vec<Change>,
+    /// Shared with the ledger's entry.
+    pub changes: Arc<Vec<Change>>,
 }
 
-#[derive(Clone, Debug)]
+/// As JSON, `[column, after]`, which is part of the ledger's stored format.
+#[derive(Clone, Debug, Deserialize)]
 pub struct Change {
     pub column: usize,
     pub after: Value,
+}
+
+impl Serialize for Change {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        (self.column, &self.after).serialize(serializer)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -1,8 +1,9 @@
 //! When two keys are the same, and the record id that a key leads to.
 
-use std::borrow::Cow;
 use std::hash::{Hash, Hasher};
 
+use sha1::{Digest, Sha1};
+use smol_str::{SmolStr, StrExt};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 use uuid::Uuid;
@@ -11,21 +12,15 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 use super::Value;
 
 /// Drops what no environment tells apart: letter case and trailing spaces.
-pub fn fine(text: &str) -> Cow<'_, str> {
+pub fn fine(text: &str) -> SmolStr {
     let text = text.trim_end_matches(' ');
-    if !text.is_ascii() {
-        text.nfc().flat_map(char::to_lowercase).collect::<String>().into()
-    } else if text.bytes().any(|byte| byte.is_ascii_uppercase()) {
-        text.to_ascii_lowercase().into()
-    } else {
-        text.into()
-    }
+    if !text.is_ascii() { text.nfc().flat_map(char::to_lowercase).collect() } else { text.to_ascii_lowercase_smolstr() }
 }
 
 /// Also drops what only some environments tell apart: accents, ligatures, width and kana.
 ///
 /// Derived ids rest on this, so it is a stored format.
-pub fn coarse(text: &str) -> Cow<'_, str> {
+pub fn coarse(text: &str) -> SmolStr {
     if text.is_ascii() {
         return fine(text);
     }
@@ -52,7 +47,7 @@ pub fn coarse(text: &str) -> Cow<'_, str> {
 
 /// Appends a value in a form that is equal for all spellings of it. A stored format.
 pub fn append_coarse(bytes: &mut Vec<u8>, value: &Value) {
-    let text: Cow<str> = match value {
+    let text: SmolStr = match value {
         Value::Text(text) => coarse(text),
         Value::Link { id, .. } | Value::Id(id) => {
             return append_part(bytes, id.as_hyphenated().encode_lower(&mut Uuid::encode_buffer()));
@@ -88,7 +83,9 @@ pub fn derived_id(table: &str, key: &[(&str, &Value)], turn: u32) -> Uuid {
         append_coarse(&mut bytes, value);
     }
     bytes.extend(turn.to_be_bytes());
-    Uuid::new_v5(&NAMESPACE, &bytes)
+    // The same as `Uuid::new_v5`, but with the processor's own SHA instructions.
+    let hash = Sha1::new_with_prefix(NAMESPACE).chain_update(bytes).finalize();
+    uuid::Builder::from_sha1_bytes(std::array::from_fn(|at| hash[at])).into_uuid()
 }
 
 /// Names all the records that could answer to a key. A collision only makes rows wait for each other.
@@ -96,6 +93,9 @@ pub fn derived_id(table: &str, key: &[(&str, &Value)], turn: u32) -> Uuid {
 pub struct Claim(u64);
 
 impl Claim {
+    /// For an answer that any write could change.
+    pub const ANY_WRITE: Self = Self(0);
+
     pub fn of(bytes: &[u8]) -> Self {
         Self(xxh3_64(bytes))
     }

@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
 use uuid::Uuid;
 
 use super::key;
@@ -36,7 +37,7 @@ pub enum Value {
     Flag(bool),
     /// Never empty.
     #[serde(untagged)]
-    Text(Arc<str>),
+    Text(SmolStr),
 }
 
 impl Value {

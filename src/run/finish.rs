@@ -11,9 +11,9 @@ use super::parse::blocking;
 use super::paths;
 use super::splits::{Contents, Splits};
 use super::state::{Difference, Kind, Phase, RowError};
-use crate::apply::Ledger;
 use crate::apply::holds::{Hold, Holds};
 use crate::apply::ledger::Entry;
+use crate::apply::{Change, Ledger};
 use crate::source::{ErrorFile, SourceError};
 use crate::store::{Condition, StoreError, document, temporary_file_failed as local};
 
@@ -168,12 +168,12 @@ impl Held<'_> {
             for entry in ledger.segment(segment, "sent").await?.unwrap_or_default() {
                 let Entry::Sent { table, columns, creates, writes } = entry else { continue };
                 let differences = writes.iter().flat_map(|write| {
-                    write.after.iter().enumerate().map(|(at, (column, value))| Difference {
+                    write.after.iter().enumerate().map(|(at, Change { column, after })| Difference {
                         row: write.row.into(),
                         table: table.to_string(),
-                        column: columns[usize::from(*column)].clone(),
+                        column: columns[*column].clone(),
                         from: write.before.get(at).map(ToString::to_string),
-                        to: value.to_string(),
+                        to: after.to_string(),
                     })
                 });
                 let (samples, most) = if creates { (&mut new, NEW_SAMPLES) } else { (&mut changed, CHANGED_SAMPLES) };

@@ -11,7 +11,7 @@ pub const OWED_LOGS: &str = "index/owed-logs.json";
 
 /// The writes of the last day to a destination.
 pub fn allowance(destination: &str) -> String {
-    format!("index/writes/{}.json", hex::encode(&Sha256::digest(destination)[..16]))
+    format!("index/writes/{}.json", digest(destination))
 }
 
 /// The last import of a template into a destination.
@@ -36,7 +36,7 @@ pub fn baselines(line: &str) -> String {
 
 /// How the rows in a template's last error file were read.
 pub fn error_convention(line: &str) -> String {
-    latest(line).replace("/latest/", "/error-conventions/")
+    format!("index/error-conventions/{}.json", digest(line))
 }
 
 /// Also the name of the run's lease.

@@ -75,7 +75,7 @@ impl Splitter {
             self.survey.observe(&row);
             if self.rows < self.row_limit {
                 json.clear();
-                serde_json::to_writer(&mut json, &row).expect("a row is plain data");
+                sonic_rs::to_writer(&mut json, &row).expect("a row is plain data");
                 if self.opening.len() + json.len() > MOST_BYTES {
                     return Err(SourceError::Refused(format!(
                         "Line {} is too long for a split file of 10 MB.",
@@ -166,7 +166,7 @@ impl RowFeed for Splits<'_> {
             let at = self.ends.partition_point(|end| *end <= index);
             let (first, path) =
                 (at.checked_sub(1).map_or(0, |before| self.ends[before]), paths::split(self.id, at + 1));
-            let split = self.store.get(&path).await?.and_then(|blob| serde_json::from_slice::<Split>(&blob.bytes).ok());
+            let split = self.store.get(&path).await?.and_then(|blob| sonic_rs::from_slice::<Split>(&blob.bytes).ok());
             let split = split.filter(|split| self.ends.get(at) == Some(&(first + split.rows.len() as u32)));
             self.current = (first, split.ok_or_else(|| document::damaged(&path))?.rows.into());
         }

@@ -185,7 +185,8 @@ fn label(text: &str) -> Option<Label> {
 /// Spares nearly every row the cost of folding its first cell.
 fn could_start_label(text: &str) -> bool {
     let start = text.as_bytes().get(..3).unwrap_or_default();
-    BARE_LABELS.iter().chain(PLAIN_LABELS).any(|label| label.as_bytes()[..3].eq_ignore_ascii_case(start))
+    !start.iter().any(u8::is_ascii_digit)
+        && BARE_LABELS.iter().chain(PLAIN_LABELS).any(|label| label.as_bytes()[..3].eq_ignore_ascii_case(start))
 }
 
 /// A cell's rough value, only ever compared with a sum. A last mark before exactly three digits groups thousands.

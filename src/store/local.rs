@@ -10,6 +10,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
+use xxhash_rust::xxh3::xxh3_128;
 
 use super::path::{check, escape, unescape};
 use super::{Blob, Condition, Lease, Store, StoreError, Version};
@@ -224,7 +225,7 @@ fn read_blob(path: &Path) -> io::Result<Option<Blob>> {
 
 fn version_of(file: &File, bytes: &[u8]) -> io::Result<Version> {
     let written = file.metadata()?.modified()?.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-    Ok(Version(format!("{}-{}", written.as_nanos(), hex::encode(&Sha256::digest(bytes)[..16]))))
+    Ok(Version(format!("{}-{:x}", written.as_nanos(), xxh3_128(bytes))))
 }
 
 fn collect_paths(folder: &Path, escaped: &str, paths: &mut Vec<String>) -> io::Result<()> {

@@ -4,4 +4,5 @@ pub mod business_central;
 mod class;
 pub mod dataverse;
 pub mod finance_operations;
+mod json;
 mod odata;

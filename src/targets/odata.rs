@@ -1,10 +1,10 @@
 //! What the OData services have in common: requests, JSON records, and pages of them.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, HashMap};
-use std::io::Write as _;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
+use foldhash::{HashMap, HashMapExt};
 use http::Method;
 use http::header::{HeaderName, HeaderValue};
 use rust_decimal::Decimal;
@@ -38,56 +38,6 @@ pub fn unanswered(failure: Failure) -> Outcome {
     match failure {
         Failure::NotDone(fault) => Outcome::NotAttempted(fault),
         Failure::Lost(cause) => Outcome::Unknown { cause, suspect: true },
-    }
-}
-
-/// Builds a JSON object directly, which keeps decimals exact and spares a tree for each record.
-pub struct Object<'a> {
-    bytes: &'a mut Vec<u8>,
-    is_empty: bool,
-}
-
-impl<'a> Object<'a> {
-    pub fn begin(bytes: &'a mut Vec<u8>) -> Self {
-        bytes.push(b'{');
-        Self { bytes, is_empty: true }
-    }
-
-    pub fn member(&mut self, name: &str, value: &impl serde::Serialize) {
-        self.name(name);
-        let _ = serde_json::to_writer(&mut *self.bytes, value);
-    }
-
-    /// For any value but a link, which each service spells in its own way.
-    pub fn value(&mut self, name: &str, value: &Value) {
-        match value {
-            Value::Text(text) => self.member(name, text),
-            Value::Null => self.member(name, &()),
-            Value::Flag(flag) => self.member(name, flag),
-            Value::Number(number) => {
-                self.name(name);
-                let _ = write!(self.bytes, "{number}");
-            }
-            other => self.member(name, &format_args!("{}", other.stored())),
-        }
-    }
-
-    /// Begins an object inside this one.
-    pub fn object(&mut self, name: &str) -> Object<'_> {
-        self.name(name);
-        Object::begin(self.bytes)
-    }
-
-    fn name(&mut self, name: &str) {
-        if !std::mem::take(&mut self.is_empty) {
-            self.bytes.push(b',');
-        }
-        let _ = serde_json::to_writer(&mut *self.bytes, name);
-        self.bytes.push(b':');
-    }
-
-    pub fn end(self) {
-        self.bytes.push(b'}');
     }
 }
 
@@ -143,7 +93,10 @@ pub fn share_out(
     records: Vec<Record>,
     results: &mut [Vec<Record>],
 ) {
-    let mut by_claim = HashMap::<_, Vec<_>>::new();
+    if records.is_empty() {
+        return;
+    }
+    let mut by_claim = HashMap::<_, Vec<_>>::with_capacity(searches.len());
     for (number, search) in searches {
         by_claim.entry(view.claim_of_search(index, search)).or_default().push((*number, *search));
     }

@@ -83,6 +83,14 @@ impl Expression {
     }
 }
 
+/// Few cells need it, and `trim` decodes a character at each end.
+fn trimmed(text: &str) -> &str {
+    match text.as_bytes() {
+        [first, .., last] if first.is_ascii_graphic() && last.is_ascii_graphic() => text,
+        _ => text.trim(),
+    }
+}
+
 fn describe(error: &minijinja::Error) -> String {
     error.detail().map_or_else(|| error.kind().to_string(), str::to_owned)
 }
@@ -98,7 +106,7 @@ impl Formula {
                 cell if cells.whole_columns.contains(column) => {
                     Ok(Written { text: cell.text.trim().trim_end_matches(".0").into(), is_plain: true })
                 }
-                cell => Ok(Written { text: cell.text.trim().into(), is_plain: cell.kind == CellKind::Number }),
+                cell => Ok(Written { text: trimmed(cell.text).into(), is_plain: cell.kind == CellKind::Number }),
             },
             Self::Join(parts) => {
                 let (mut text, mut filled) = (String::new(), false);

@@ -94,10 +94,13 @@ impl Input {
     }
 
     /// A label may hold a separator, so a text is split only where it is not one item as it stands.
-    fn items(&self, text: &str, item: &dyn Fn(&str) -> Result<Value, String>) -> Result<Value, String> {
+    fn items(&self, text: &str, item: &impl Fn(&str) -> Result<Value, String>) -> Result<Value, String> {
+        if !matches!(self.kind, Kind::Choices(_)) {
+            return item(text);
+        }
         let whole = item(text);
         let separator = [';', '|', '\n', ','].into_iter().find(|separator| whole.is_err() && text.contains(*separator));
-        let (Kind::Choices(_), Some(separator)) = (&self.kind, separator) else { return whole };
+        let Some(separator) = separator else { return whole };
         let mut values = Vec::new();
         for part in text.split(separator).map(str::trim).filter(|part| !part.is_empty()) {
             if let Value::Choices(more) = self.items(part, item)? {

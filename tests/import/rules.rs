@@ -1,6 +1,6 @@
 //! Match rules, modes, write policies, expressions and slots.
 
-use reach_import::sandbox::Options;
+use reach_import::sandbox::{FaultKind, Faults, Options};
 use serde_json::json;
 
 use crate::world::{World, assert_mentions};
@@ -180,6 +180,61 @@ async fn a_keyless_record_goes_by_the_duplicate_rules_and_sees_earlier_rows() {
     assert_eq!((ended.records("contact"), world.count("contact")), ((2, 1, 0), 4));
     assert_eq!(world.record("contact", "emailaddress1", "a@example.com")["lastname"], "Three");
     assert_mentions(&ended.error(), &["duplicate detection rules match several"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn unchanged_keyless_rows_share_their_requests() {
+    let world = World::new();
+    let template = keyless("contact", "", "lastname = \"{Last}\"\nemailaddress1 = \"{Email}\"");
+    let file = crate::numbered("Last,Email", 400, |at| format!("Last{at},{at}@example.com"));
+    world.import(&template, &file).await.succeeded();
+    assert!(world.sandbox.stats().requests < 2 * 400 + 20, "{} requests", world.sandbox.stats().requests);
+    world.sandbox.reset_stats();
+    assert_eq!(world.import(&template, &file).await.records("contact"), (0, 0, 400));
+    assert!(world.sandbox.stats().requests < 40, "{} requests", world.sandbox.stats().requests);
+}
+
+#[tokio::test(start_paused = true)]
+async fn keyless_rows_that_asked_ahead_still_see_earlier_rows_writes() {
+    let template = keyless("contact", "", "lastname = \"{Last}\"\nemailaddress1 = \"{Email}\"");
+    for seed in 0..12 {
+        let (world, mut random) =
+            (World::with(Options { time_scale: Some(1.0), ..Options::default() }), fastrand::Rng::with_seed(seed));
+        if seed % 2 == 1 {
+            let kinds = [FaultKind::ExecutionLimitInBatch, FaultKind::BadGateway, FaultKind::CutOffBody];
+            world.sandbox.set_faults(Faults {
+                seed,
+                rates: kinds.map(|kind| (kind, 0.03)).into(),
+                ..Faults::default()
+            });
+        }
+        // Long quiet stretches, in which a person is now and then added or renamed, and soon named again.
+        let (mut names, mut counts, mut file) = (Vec::<u32>::new(), (0, 0, 0), String::from("Last,Email\n"));
+        for _ in 0..300 {
+            let person = if names.is_empty() || random.u8(..25) == 0 {
+                names.len()
+            } else {
+                names.len() - 1 - random.usize(..names.len().min(3))
+            };
+            match names.get_mut(person) {
+                None => {
+                    names.push(0);
+                    counts.0 += 1
+                }
+                Some(name) if random.u8(..25) == 0 => {
+                    *name ^= 1;
+                    counts.1 += 1
+                }
+                Some(_) => counts.2 += 1,
+            }
+            file += &format!("Name{person}-{},{person}@example.com\n", names[person]);
+        }
+        assert_eq!(world.import(&template, file).await.succeeded().records("contact"), counts, "seed {seed}");
+        for (person, name) in names.iter().enumerate() {
+            let record = world.record("contact", "emailaddress1", &format!("{person}@example.com"));
+            assert_eq!(record["lastname"], format!("Name{person}-{name}"), "seed {seed}");
+        }
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{RecordCounts, Reopening, Undone};
-use crate::apply::Write;
+use crate::apply::{Change, Write};
 use crate::model::key::Claim;
 use crate::model::{Kind, Value, View};
 
@@ -92,8 +92,8 @@ pub struct SentWrite {
     /// Set for such a create: how long it can take to land.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lands_within: Option<Duration>,
-    /// The column's place in the entry's `columns`, and its new value.
-    pub after: Vec<(u16, Value)>,
+    /// Columns are numbered by their place in the entry's `columns`.
+    pub after: Arc<Vec<Change>>,
     /// The old values of the same columns. Empty for a create.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub before: Vec<Value>,
@@ -117,9 +117,9 @@ impl SentWrite {
         let held = |column: usize| Some(write.held.as_ref()?.values[column].clone());
         let change = |column: usize| write.changes.iter().find(|change| change.column == column);
         let columns = || view.table.columns.iter().enumerate();
-        let sets_state = write.changes.iter().any(|change| matches!(view.column(change.column).kind, Kind::State(_)));
+        let sets_state = || columns().any(|(at, column)| matches!(column.kind, Kind::State(_)) && change(at).is_some());
         let reset = columns()
-            .filter(|(at, column)| sets_state && matches!(column.kind, Kind::Status(_)) && change(*at).is_none());
+            .filter(|(at, column)| matches!(column.kind, Kind::Status(_)) && change(*at).is_none() && sets_state());
         let parent = columns()
             .find(|(_, column)| view.table.made_with_parent && column.required && matches!(column.kind, Kind::Link(_)));
         Self {
@@ -127,8 +127,8 @@ impl SentWrite {
             draft: draft as u16,
             id: write.id,
             lands_within: view.table.create_lands_within.filter(|_| write.held.is_none()),
-            after: write.changes.iter().map(|change| (change.column as u16, change.after.clone())).collect(),
-            before: write.changes.iter().filter_map(|change| held(change.column)).collect(),
+            after: write.changes.clone(),
+            before: write.changes.iter().map_while(|change| held(change.column)).collect(),
             resets: reset.filter_map(|(at, _)| Some((at as u16, held(at)?))).collect(),
             part_of: parent.and_then(|(at, _)| change(at).map(|change| change.after.clone()).or_else(|| held(at))),
         }

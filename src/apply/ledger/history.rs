@@ -44,7 +44,7 @@ impl Ledger {
         let mut wanted = BTreeMap::new();
         for (row, drafts) in &self.progress.attempts {
             let written = drafts.iter().filter(|(_, sent)| sent.is_in_doubt() || sent.landed > Some(Effect::Unchanged));
-            wanted.extend(written.map(|(draft, attempt)| ((*row, *draft), *attempt)));
+            wanted.extend(written.map(|(draft, attempt)| ((*row, *draft), **attempt)));
         }
         let mut rows = BTreeMap::<u32, Vec<Trace>>::new();
         // Only a write's own entry names its table, and it is seldom far back.

@@ -75,7 +75,7 @@ impl Ledger {
     pub fn record(&mut self, entry: &Entry) {
         self.progress.apply(entry);
         self.unsaved.push(b'\n');
-        serde_json::to_writer(&mut self.unsaved, entry).expect("entries are plain data");
+        sonic_rs::to_writer(&mut self.unsaved, entry).expect("entries are plain data");
     }
 
     pub fn unsaved_bytes(&self) -> usize {
@@ -88,7 +88,8 @@ impl Ledger {
             return Ok(());
         }
         let header = document::encode(&Header { at: self.clock.now(), writer: self.writer });
-        let segment = Bytes::from([&header[..], &std::mem::take(&mut self.unsaved)].concat());
+        let segment = Bytes::from([&header[..], &self.unsaved].concat());
+        self.unsaved.clear();
         let path = history::segment_path(&self.folder, self.progress.next_segment);
         if let Err(error) = self.store.put(&path, segment.clone(), Condition::Absent).await {
             // A write whose reply was lost looks like a failure, or when repeated like a conflict.

@@ -106,7 +106,8 @@ pub struct Progress {
     pub tally: Tally,
     pub finished: RoaringBitmap,
     pub segments_with_failures: RoaringBitmap,
-    pub attempts: BTreeMap<u32, BTreeMap<u16, Attempt>>,
+    /// Boxed, since a map makes room for many drafts and most rows have one.
+    pub attempts: BTreeMap<u32, BTreeMap<u16, Box<Attempt>>>,
     pub links: BTreeMap<u32, Vec<Link>>,
     pub refusals: BTreeMap<u32, BTreeMap<u16, Arc<str>>>,
     #[serde(default)]
@@ -119,7 +120,10 @@ pub struct Progress {
 
 impl Progress {
     pub fn attempt(&self, row: u32, draft: usize) -> Attempt {
-        self.attempts.get(&row).and_then(|drafts| drafts.get(&(draft as u16))).copied().unwrap_or_default()
+        self.attempts
+            .get(&row)
+            .and_then(|drafts| drafts.get(&(draft as u16)))
+            .map_or_else(Attempt::default, |attempt| **attempt)
     }
 
     pub fn refusal(&self, row: u32, draft: usize) -> Option<&Arc<str>> {

@@ -9,6 +9,7 @@ use uuid::Uuid;
 
 use super::order::Links;
 use super::plan::{Creation, Item, Plan, RecordKey, Sequence, Written};
+use crate::apply::Change;
 use crate::apply::ledger::{Answer, Entry, Fate, RecordResult, Segment, SentWrite};
 use crate::model::Value;
 use crate::store::{Spill, StoreError};
@@ -46,11 +47,13 @@ pub struct Fold {
 }
 
 fn written(names: &[String], write: SentWrite) -> Vec<Written> {
-    let name = |column: u16| names[usize::from(column)].clone();
+    let name = |column: usize| names[column].clone();
     let befores = write.before.into_iter().chain(std::iter::repeat(Value::Null));
-    let changed = write.after.into_iter().zip(befores);
-    let changed = changed.map(|((column, after), before)| Written { name: name(column), before, afters: vec![after] });
-    let reset = write.resets.into_iter().map(|(column, before)| Written { name: name(column), before, afters: vec![] });
+    let changed = Arc::unwrap_or_clone(write.after).into_iter().zip(befores);
+    let changed =
+        changed.map(|(Change { column, after }, before)| Written { name: name(column), before, afters: vec![after] });
+    let reset =
+        write.resets.into_iter().map(|(column, before)| Written { name: name(column.into()), before, afters: vec![] });
     changed.chain(reset).collect()
 }
 

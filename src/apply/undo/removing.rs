@@ -169,7 +169,7 @@ impl<'w> Driver<'_, 'w> {
         let limits = self.limits(requests.iter().map(|(count, groups)| (&groups[0].members[0].1, *count)))?;
         let mut sent = BTreeMap::<&str, Vec<SentWrite>>::new();
         for (number, item) in wave.iter().flat_map(|group| &group.members) {
-            let write = Write { id: item.id, held: None, changes: Vec::new() };
+            let write = Write { id: item.id, held: None, changes: Default::default() };
             sent.entry(&item.table).or_default().push(SentWrite::of((*number, 0), &write, &self.views[&item.table]));
         }
         for (table, writes) in sent {

@@ -95,7 +95,7 @@ impl Driver<'_, '_> {
             self.finish_restore(due, !changes.is_empty() || has_landed, left, &links);
             return None;
         }
-        let changes = changes.into_iter().map(|(_, change)| change).collect();
+        let changes = changes.into_iter().map(|(_, change)| change).collect::<Vec<_>>().into();
         Some(Restore { due, write: Write { id: item.id, held: Some(record.clone()), changes }, left })
     }
 

@@ -25,8 +25,8 @@ pub struct Assessment {
 }
 
 /// Asks for all that the row needs next, and tells nothing else.
-pub fn prefetch(inquiry: &mut Inquiry, drafts: &[Draft], steps: &[Step]) {
-    walk(inquiry, drafts, steps, None, &|_| false);
+pub fn prefetch(inquiry: &mut Inquiry, drafts: &[Draft], steps: &[Step], foresees: bool) {
+    walk(inquiry, drafts, steps, foresees, None, &|_| false);
 }
 
 /// None while the row waits for answers. `in_flux` tells whether an earlier row may yet change one,
@@ -38,7 +38,7 @@ pub fn assess(
     in_flux: &dyn Fn(&Claim) -> bool,
     in_doubt: &dyn Fn(usize) -> bool,
 ) -> Option<Assessment> {
-    let mut assessment = walk(inquiry, drafts, steps, Some(in_flux), in_doubt);
+    let mut assessment = walk(inquiry, drafts, steps, false, Some(in_flux), in_doubt);
     assessment.footprint.reads = std::mem::take(&mut inquiry.reads);
     (!inquiry.asked.is_waiting()).then_some(assessment)
 }
@@ -47,6 +47,7 @@ fn walk(
     inquiry: &mut Inquiry,
     drafts: &[Draft],
     steps: &[Step],
+    foresees: bool,
     in_flux: Option<&dyn Fn(&Claim) -> bool>,
     in_doubt: &dyn Fn(usize) -> bool,
 ) -> Assessment {
@@ -61,7 +62,10 @@ fn walk(
         inquiry.candidates.clear();
         let located = match draft.completes.map(|first| (first, &steps[first])) {
             Some((_, Step::Done { id, .. })) => inquiry.locate_by_id(record.view, *id),
-            // The rules are asked only once the row runs, since they cannot see what is unsent.
+            None if record.by_duplicate_rules && foresees && values.iter().all(|(_, value)| value.is_some()) => {
+                inquiry.locate_by_duplicate_rules(draft, &values)
+            }
+            // The rules' answer counts only once the row runs, since they cannot see what is unsent.
             _ if record.by_duplicate_rules => Located::Unsettled,
             Some((first, _)) => {
                 let values = resolve(inquiry, drafts, first, &mut Assessment::default());
@@ -86,10 +90,11 @@ fn walk(
                 }
             }
             Located::Missing if !unsure[at] => {
-                compare::add_claims(view, None, &compare::for_create(draft, &values), writes)
+                let is_indexed = |column| view.indexes.iter().any(|columns| columns.contains(&column));
+                compare::add_claims(view, None, &compare::for_create(&values, is_indexed), writes)
             }
             _ => {
-                let changes = any_change(draft, &values);
+                let changes = any_change(&values);
                 compare::add_claims(view, None, &changes, writes);
                 inquiry.candidates.iter().for_each(|held| compare::add_claims(view, Some(held), &changes, writes));
                 if unsure[at] {
@@ -150,9 +155,8 @@ fn resolve<'d>(inquiry: &mut Inquiry, drafts: &'d [Draft], at: usize, assessment
         .values(drafts, at, |place| links.iter().find(|(_, other, _)| *other == place).map(|(.., link)| link.clone()))
 }
 
-fn any_change(draft: &Draft, values: &Values) -> Changes {
-    let pairs = draft.assignments.iter().zip(values);
-    pairs.map(|(assignment, value)| (assignment.column, value.as_deref().map(Value::stored))).collect()
+fn any_change(values: &Values) -> Changes {
+    values.iter().map(|(assignment, value)| (assignment.column, value.map(Value::stored))).collect()
 }
 
 /// Part of an index may combine with what earlier rows write there, into values that nobody has claimed.

@@ -2,7 +2,7 @@
 
 use uuid::Uuid;
 
-use super::inquiry::{Values, value_of};
+use super::inquiry::Values;
 use crate::model::key::{Claim, derived_id};
 use crate::model::{Record, Value, View};
 use crate::template::{Draft, Mapping, Mode, WritePolicy};
@@ -10,13 +10,15 @@ use crate::template::{Draft, Mapping, Mode, WritePolicy};
 /// Columns with their new values. None is a link to a record that has no id yet.
 pub type Changes = Vec<(usize, Option<Value>)>;
 
-pub fn for_create(draft: &Draft, values: &Values) -> Changes {
-    let given = draft
-        .assignments
-        .iter()
-        .zip(values)
-        .filter(|(assignment, value)| assignment.on_create && !value.as_deref().is_some_and(Value::is_null));
-    given.map(|(assignment, value)| (assignment.column, value.as_deref().map(Value::stored))).collect()
+/// The changes to the columns that `is_wanted`, were the record new.
+pub fn for_create(values: &Values, is_wanted: impl Fn(usize) -> bool) -> Changes {
+    let given = values.iter().filter(|(assignment, value)| {
+        assignment.on_create && is_wanted(assignment.column) && !value.is_some_and(Value::is_null)
+    });
+    let mut changes =
+        Changes::with_capacity(values.iter().filter(|(assignment, _)| is_wanted(assignment.column)).count());
+    changes.extend(given.map(|(assignment, value)| (assignment.column, value.map(Value::stored))));
+    changes
 }
 
 /// `is_new` says that this row brought the record into being, so that on-create values still apply.
@@ -36,7 +38,7 @@ pub fn for_update(
     // A key that found the record keeps its stored spelling, and half a key is no key.
     let key =
         record.key.map(|key| &view.indexes[key][..]).filter(|key| by_key || !draft.fills(key)).unwrap_or_default();
-    let changes = draft.assignments.iter().zip(values).filter_map(|(assignment, value)| {
+    let changes = values.iter().filter_map(|(assignment, value)| {
         let (field, column) = (&record.fields[assignment.field], view.column(assignment.column));
         let before = &held.values[assignment.column];
         let applies = match field.write {
@@ -47,7 +49,7 @@ pub fn for_update(
         if !applies || !column.updatable || key.contains(&assignment.column) {
             return None;
         }
-        let after = match (value.as_deref(), before) {
+        let after = match (value, before) {
             (None, _) => return Some((assignment.column, None)),
             (Some(Value::Choices(more)), Value::Choices(held)) if field.append => {
                 &Value::choices(held.iter().chain(more.iter()).copied())
@@ -85,17 +87,16 @@ pub fn may_duplicate(mapping: &Mapping, draft: &Draft) -> bool {
 }
 
 /// Whether a record holds all that a create of this draft gives, letter case apart.
-pub fn is_as_created(draft: &Draft, values: &Values, held: &Record) -> bool {
+pub fn is_as_created(values: &Values, held: &Record) -> bool {
     let is_held = |(column, value): &(usize, Option<Value>)| {
         value.as_ref().is_some_and(|value| value.is_same_key(&held.values[*column]))
     };
-    for_create(draft, values).iter().all(is_held)
+    for_create(values, |_| true).iter().all(is_held)
 }
 
 /// Whether a record that has the id derived for a draft is the draft's, and not one whose key was edited.
 pub fn is_own(mapping: &Mapping, draft: &Draft, values: &Values, held: &Record) -> bool {
-    let same =
-        |column: &usize| value_of(draft, values, *column).is_some_and(|value| value.is_same_key(&held.values[*column]));
+    let same = |column: &usize| values.of(*column).is_some_and(|value| value.is_same_key(&held.values[*column]));
     identity(mapping, draft).iter().all(same)
 }
 
@@ -104,7 +105,7 @@ pub fn new_id(mapping: &Mapping, draft: &Draft, values: &Values, turn: u32, plac
     let view = &mapping.views[mapping.records[draft.record].view];
     let key = identity(mapping, draft)
         .iter()
-        .filter_map(|column| Some((view.column(*column).name.as_str(), value_of(draft, values, *column)?)));
+        .filter_map(|column| Some((view.column(*column).name.as_str(), values.of(*column)?)));
     match &key.collect::<Vec<_>>()[..] {
         [] => keyless_id(place),
         [(name, Value::Id(id))] if *name == view.table.id_column => *id,

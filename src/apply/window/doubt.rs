@@ -21,7 +21,7 @@ impl Window<'_> {
         now: Timestamp,
         ledger: &mut Ledger,
     ) -> bool {
-        let Some(row) = self.rows.get_mut(&index) else { return false };
+        let Some(row) = self.rows.get_mut(index) else { return false };
         let attempt = ledger.progress().attempt(index, at);
         let own = (attempt.is_in_doubt() && attempt.creates).then(|| attempt.settles_at(now, self.setting.settle));
         if let (Some(until), None) = (own, attempt.lands_by) {

@@ -1,6 +1,5 @@
 //! Finds the records that a row means, from what the target has said so far.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use uuid::Uuid;
@@ -9,7 +8,7 @@ use super::known::{Asked, Found, Known, Search};
 use crate::apply::records::By;
 use crate::model::key::Claim;
 use crate::model::{Record, Value, View};
-use crate::template::{Draft, Lookup, Mapping, Source};
+use crate::template::{Assignment, Draft, Lookup, Mapping, Source};
 
 pub enum Located {
     /// An answer, or a record that the key links to, is still to come.
@@ -30,12 +29,25 @@ pub enum Looked {
     Several(usize),
 }
 
-/// A draft's values, in the order of its assignments. None is a link to a record that has no id yet.
-pub type Values<'a> = Vec<Option<Cow<'a, Value>>>;
+/// A draft's values, with its links as far as they are known.
+pub struct Values<'a> {
+    draft: &'a Draft,
+    /// By their assignment's place.
+    links: Vec<(usize, Value)>,
+}
 
-pub fn value_of<'a>(draft: &Draft, values: &'a Values, column: usize) -> Option<&'a Value> {
-    let at = draft.assignments.iter().position(|assignment| assignment.column == column)?;
-    values[at].as_deref()
+impl Values<'_> {
+    /// None is a link to a record that has no id yet.
+    pub fn iter(&self) -> impl Iterator<Item = (&Assignment, Option<&Value>)> {
+        self.draft.assignments.iter().enumerate().map(|(place, assignment)| match &assignment.source {
+            Source::Value(value) => (assignment, Some(value)),
+            _ => (assignment, self.links.iter().find(|(other, _)| *other == place).map(|(_, link)| link)),
+        })
+    }
+
+    pub fn of(&self, column: usize) -> Option<&Value> {
+        self.iter().find(|(assignment, _)| assignment.column == column)?.1
+    }
 }
 
 /// Such as `name is "Acme" and city is "Oslo"`.
@@ -92,15 +104,17 @@ impl Inquiry<'_> {
         at: usize,
         mut looked_up: impl FnMut(usize) -> Option<Value>,
     ) -> Values<'d> {
-        let values = drafts[at].assignments.iter().enumerate().map(|(place, assignment)| match &assignment.source {
-            Source::Value(value) => Some(Cow::Borrowed(value)),
-            Source::Lookup(_) => looked_up(place).map(Cow::Owned),
-            Source::Draft(other) => {
-                let view = self.mapping.records[drafts[*other].record].view;
-                self.ids[*other].map(|id| Cow::Owned(self.link(view, id)))
-            }
+        let links = drafts[at].assignments.iter().enumerate().filter_map(|(place, assignment)| {
+            let link = match assignment.source {
+                Source::Value(_) => None,
+                Source::Lookup(_) => looked_up(place),
+                Source::Draft(other) => {
+                    self.ids[other].map(|id| self.link(self.mapping.records[drafts[other].record].view, id))
+                }
+            };
+            Some((place, link?))
         });
-        values.collect()
+        Values { draft: &drafts[at], links: links.collect() }
     }
 
     /// Tries the key, then each rule. Where `in_flux` says that an answer may yet change, it goes on
@@ -112,12 +126,12 @@ impl Inquiry<'_> {
         let holds_another_key = |candidate: &Record| {
             key.into_iter().flatten().any(|column| {
                 let held = &candidate.values[*column];
-                !held.is_null() && !value_of(draft, values, *column).is_some_and(|value| value.is_same_key(held))
+                !held.is_null() && !values.of(*column).is_some_and(|value| value.is_same_key(held))
             })
         };
         let (mut located, first_read) = (None, self.reads.len());
         for &index in record.key.iter().chain(&record.rules).filter(|index| draft.fills(&view.indexes[**index])) {
-            let wanted = view.indexes[index].iter().map(|column| value_of(draft, values, *column).cloned());
+            let wanted = view.indexes[index].iter().map(|column| values.of(*column).cloned());
             let Some(wanted) = wanted.collect::<Option<Vec<_>>>() else {
                 located.get_or_insert(Located::Unsettled);
                 continue;
@@ -157,8 +171,7 @@ impl Inquiry<'_> {
     pub fn locate_by_duplicate_rules(&mut self, draft: &Draft, values: &Values) -> Located {
         let record = &self.mapping.records[draft.record];
         let view = &self.mapping.views[record.view];
-        let unsaved =
-            (0..view.table.columns.len()).map(|column| value_of(draft, values, column).cloned().unwrap_or(Value::Null));
+        let unsaved = (0..view.table.columns.len()).map(|column| values.of(column).cloned().unwrap_or(Value::Null));
         match self.search(record.view, By::DuplicateRules, &unsaved.collect::<Vec<_>>(), false).as_deref() {
             None => Located::Unsettled,
             Some([]) => Located::Missing,

@@ -94,7 +94,7 @@ impl Answer {
 }
 
 fn claims_of(view: &View, search: &Search) -> Vec<Claim> {
-    let By::Index(index) = search.by else { return Vec::new() };
+    let By::Index(index) = search.by else { return vec![Claim::ANY_WRITE] };
     let mut claims = vec![view.claim_of_search(index, search.values)];
     if search.values.len() > 1 {
         claims.extend(
@@ -177,7 +177,7 @@ impl Known {
 
     pub fn note_write(&mut self, claims: &[Claim]) {
         self.clock += 1;
-        self.written.extend(claims.iter().map(|claim| (*claim, self.clock)));
+        self.written.extend(claims.iter().chain([&Claim::ANY_WRITE]).map(|claim| (*claim, self.clock)));
         if self.written.len() > LEAST_SWEEP.max(4 * self.answers.len()) {
             for answer in self.answers.values_mut() {
                 if matches!(answer.state, State::Read { .. }) && answer.fresh(&self.written).is_none() {

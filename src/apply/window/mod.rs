@@ -9,12 +9,14 @@ mod claims;
 mod compare;
 mod deferral;
 mod doubt;
+mod foresight;
 mod inquiry;
 mod known;
 mod order;
 mod outbox;
 mod planner;
 mod replies;
+mod roster;
 mod row;
 mod steps;
 
@@ -23,13 +25,15 @@ use std::time::Duration;
 
 use claims::Claims;
 pub use compare::keyless_id;
-use foldhash::HashMap;
+
+use foresight::Foresight;
 use jiff::Timestamp;
 use known::Known;
 pub use known::Reading;
 use outbox::Outbox;
 pub use outbox::{Care, Lane, Place};
 pub use replies::{MOST_CONFLICTS, Sending, is_to_blame};
+use roster::Roster;
 use row::Row;
 use uuid::Uuid;
 
@@ -54,7 +58,7 @@ pub struct Setting<'a> {
 pub struct Window<'a> {
     setting: Setting<'a>,
     random: fastrand::Rng,
-    rows: HashMap<u32, Row>,
+    rows: Roster,
     /// Rows that have not started.
     waiting: BTreeSet<u32>,
     /// Rows that have something new to act on.
@@ -64,6 +68,7 @@ pub struct Window<'a> {
     running: Claims,
     /// A row that must have the target to itself has started.
     is_exclusive: bool,
+    foresight: Foresight,
     /// Writes that landed since waiting rows last checked their answers.
     landed_lately: usize,
     weight: usize,
@@ -76,12 +81,13 @@ impl<'a> Window<'a> {
         Self {
             setting,
             random,
-            rows: HashMap::default(),
+            rows: Roster::default(),
             waiting: BTreeSet::new(),
             awake: BTreeSet::new(),
             sleepers: BTreeSet::new(),
             running: Claims::default(),
             is_exclusive: false,
+            foresight: Foresight::default(),
             landed_lately: 0,
             weight: 0,
             known: Known::default(),
@@ -113,7 +119,7 @@ impl<'a> Window<'a> {
             Mapped::Drafts(drafts) => {
                 let row = Row::new(index, drafts, ledger.progress());
                 self.weight += row.weight;
-                self.rows.insert(index, row);
+                self.rows.push(index, row);
                 self.waiting.insert(index);
                 self.awake.insert(index);
             }
@@ -124,23 +130,25 @@ impl<'a> Window<'a> {
     pub fn advance(&mut self, now: Timestamp, ledger: &mut Ledger) {
         while let Some(&(_, index)) = self.sleepers.first().filter(|(when, _)| *when <= now) {
             self.sleepers.pop_first();
-            if let Some(row) = self.rows.get_mut(&index) {
+            if let Some(row) = self.rows.get_mut(index) {
                 row.is_asleep = false;
                 self.known.distrust(&row.asked);
                 self.awake.insert(index);
             }
         }
+        let mut unstarted = Vec::new();
         loop {
             while let Some(index) = self.awake.pop_first() {
-                match self.rows.get(&index).map(|row| row.claimed.is_some()) {
+                match self.rows.get(index).map(|row| row.claimed.is_some()) {
                     Some(true) => self.step(index, now, ledger),
-                    Some(false) => self.prefetch(index),
+                    Some(false) => unstarted.push(index),
                     None => {}
                 }
             }
             self.start_rows(now, ledger);
+            unstarted.drain(..).for_each(|index| self.prefetch(index));
             if self.awake.is_empty() {
-                return;
+                return self.foresee();
             }
         }
     }
@@ -153,14 +161,14 @@ impl<'a> Window<'a> {
     /// Without results, the searches are made again.
     pub fn end_reading(&mut self, reading: Reading, results: Option<Vec<Vec<Record>>>) {
         for index in self.known.end(reading, results) {
-            if self.rows.get_mut(&index).is_some_and(|row| row.asked.answered()) {
+            if self.rows.get_mut(index).is_some_and(|row| row.asked.answered()) {
                 self.awake.insert(index);
             }
         }
     }
 
-    fn remove(&mut self, index: u32) -> Option<Row> {
-        let row = self.rows.remove(&index)?;
+    fn remove(&mut self, index: u32) -> Option<Box<Row>> {
+        let row = self.rows.remove(index)?;
         self.weight -= row.weight;
         self.known.release(&row.asked);
         match &row.claimed {
@@ -181,6 +189,7 @@ impl<'a> Window<'a> {
                 self.hold((index, at), attempt.id, now, ledger);
             }
         }
+        self.foresight.observe(ledger.progress().attempts.contains_key(&index));
         ledger.record(&row.outcome(index, errors, self.setting.mapping, ledger.progress()));
     }
 

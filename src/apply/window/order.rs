@@ -16,9 +16,11 @@ const LOOKAHEAD_PER_RUNNING_ROW: usize = 16;
 
 impl Window<'_> {
     pub(super) fn prefetch(&mut self, index: u32) {
-        let Some(row) = self.rows.get_mut(&index).filter(|row| !row.asked.is_waiting()) else { return };
+        let Some(row) = self.rows.get_mut(index).filter(|row| row.claimed.is_none() && !row.asked.is_waiting()) else {
+            return;
+        };
         let mut inquiry = Row::inquiry(index, &row.steps, &mut row.asked, self.setting.mapping, &mut self.known);
-        assess::prefetch(&mut inquiry, &row.drafts, &row.steps);
+        assess::prefetch(&mut inquiry, &row.drafts, &row.steps, self.foresight.reaches(index));
     }
 
     pub(super) fn start_rows(&mut self, now: Timestamp, ledger: &mut Ledger) {
@@ -28,7 +30,7 @@ impl Window<'_> {
             next = index + 1;
             let running = self.rows.len() - self.waiting.len();
             let lookahead = LEAST_LOOKAHEAD + LOOKAHEAD_PER_RUNNING_ROW * running;
-            let Some(row) = self.rows.get_mut(&index) else { return };
+            let Some(row) = self.rows.get_mut(index) else { return };
             let runs_alone = row.runs_alone(mapping);
             if self.is_exclusive
                 || held_count > lookahead
@@ -64,7 +66,7 @@ impl Window<'_> {
     /// Defers, fails or starts a row that no earlier one can affect.
     fn take_turn(&mut self, index: u32, mut assessment: Assessment, now: Timestamp, ledger: &mut Ledger) {
         let (mapping, sweep) = (self.setting.mapping, &ledger.progress().sweep);
-        let Some(row) = self.rows.get_mut(&index) else { return };
+        let Some(row) = self.rows.get_mut(index) else { return };
         let may_come = |&(draft, place): &(usize, usize)| matches!(&row.drafts[draft].assignments[place].source, Source::Lookup(lookup) if deferral::is_worth_waiting(mapping, sweep, lookup));
         // A row that has written took its turn before, and may since have made a match ambiguous by itself.
         let is_resumed = ledger.progress().attempts.contains_key(&index);

@@ -77,7 +77,7 @@ impl<'a> Planner<'a> {
             ))),
             _ => {
                 let id = new_id(trouble.turn);
-                Some(self.write(id, None, compare::for_create(draft, &values), Effect::Created))
+                Some(self.write(id, None, compare::for_create(&values, |_| true), Effect::Created))
             }
         }
     }
@@ -107,7 +107,7 @@ impl<'a> Planner<'a> {
         let was_sent = self.attempt.is_in_doubt() && self.attempt.id == held.id;
         // Without an id of ours to know it by, a record with other values may be someone else's.
         let was_found = self.attempt.is_in_doubt() && self.view().table.chooses_ids();
-        if self.attempt.creates && (was_sent || (was_found && compare::is_as_created(draft, values, held))) {
+        if self.attempt.creates && (was_sent || (was_found && compare::is_as_created(values, held))) {
             return self.landed(held, Effect::Created);
         }
         match compare::for_update(mapping, draft, values, held, by_key, is_new) {
@@ -132,7 +132,7 @@ impl<'a> Planner<'a> {
         self.writes.push(Claim::record(id));
         let changes = changes.into_iter().filter_map(|(column, after)| Some(Change { column, after: after? }));
         Plan::Write {
-            write: Write { id, held: held.cloned(), changes: changes.collect() },
+            write: Write { id, held: held.cloned(), changes: Arc::new(changes.collect()) },
             creates: held.is_none(),
             effect,
         }

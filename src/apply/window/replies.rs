@@ -64,7 +64,7 @@ impl Window<'_> {
     ) -> Option<Fault> {
         let Sending { lane, places } = sending;
         let answers = places.iter().zip(&outcomes).filter_map(|(&(row, at), outcome)| {
-            let Step::Writing { effect, .. } = self.rows.get(&row)?.steps[at] else { return None };
+            let Step::Writing { effect, .. } = self.rows.get(row)?.steps[at] else { return None };
             let answer = match outcome {
                 Outcome::Applied(id) => Answer::Landed(*id, effect),
                 Outcome::Unknown { suspect, .. } => Answer::Unknown { suspect: *suspect },
@@ -110,7 +110,7 @@ impl Window<'_> {
         progress: &Progress,
     ) -> Option<Fault> {
         let (index, at) = place;
-        let row = self.rows.get_mut(&index)?;
+        let row = self.rows.get_mut(index)?;
         let name = &self.setting.mapping.records[row.drafts[at].record].name;
         let Step::Writing { footprint, effect } = &row.steps[at] else { return None };
         let trouble = &mut row.troubles[at];

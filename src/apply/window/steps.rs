@@ -13,11 +13,11 @@ use crate::apply::ledger::{Answer, Effect, Entry};
 
 impl Window<'_> {
     pub(super) fn step(&mut self, index: u32, now: Timestamp, ledger: &mut Ledger) {
-        let Some(row) = self.rows.get(&index).filter(|row| !row.is_asleep) else { return };
+        let Some(row) = self.rows.get(index).filter(|row| !row.is_asleep) else { return };
         // Two drafts of one table may turn out to be one record, so neither may pass the other blindly.
         let mut unsettled_views = Vec::new();
         for at in 0..row.drafts.len() {
-            let Some(row) = self.rows.get_mut(&index).filter(|row| matches!(row.steps[at], Step::Open)) else {
+            let Some(row) = self.rows.get_mut(index).filter(|row| matches!(row.steps[at], Step::Open)) else {
                 continue;
             };
             let draft = &row.drafts[at];
@@ -30,7 +30,7 @@ impl Window<'_> {
                 unsettled_views.push(view);
             }
         }
-        let Some(row) = self.rows.get(&index) else { return };
+        let Some(row) = self.rows.get(index) else { return };
         if row.is_over() {
             return self.finish(index, Vec::new(), now, ledger);
         }
@@ -50,7 +50,7 @@ impl Window<'_> {
         ledger: &mut Ledger,
     ) -> bool {
         let (setting, attempt) = (self.setting, ledger.progress().attempt(index, at));
-        let Some(row) = self.rows.get_mut(&index) else { return false };
+        let Some(row) = self.rows.get_mut(index) else { return false };
         let record = &setting.mapping.records[row.drafts[at].record];
         let is_writing = |step: &Step| matches!(step, Step::Writing { .. });
         if record.by_duplicate_rules && (must_wait || row.steps[..at].iter().any(is_writing)) {
@@ -106,7 +106,7 @@ impl Window<'_> {
         {
             return false;
         }
-        let Some(row) = self.rows.get_mut(&index) else { return false };
+        let Some(row) = self.rows.get_mut(index) else { return false };
         let mut landed = Vec::new();
         let mut may_land_late = None;
         row.steps[at] = match plan {

@@ -97,6 +97,6 @@ pub fn batch(schema: &Schema, place: &LogTable, state: &RunState) -> Result<Batc
         indexes: vec![vec![0]],
         zone: TimeZone::UTC,
     };
-    let writes = vec![Write { id: record_id(state.tracking_id), held: None, changes }];
+    let writes = vec![Write { id: record_id(state.tracking_id), held: None, changes: changes.into() }];
     Ok(Batch { view: Arc::new(view), creates: true, writes, group_size: 1 })
 }

@@ -9,7 +9,8 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::http::{Request, Response};
-use crate::targets::odata::{self, Object, set_header};
+use crate::targets::json::Object;
+use crate::targets::odata::{self, set_header};
 
 pub const MOST_OPERATIONS: usize = 100;
 

@@ -3,7 +3,8 @@
 use uuid::Uuid;
 
 use crate::model::{Column, Kind, Record, Value, View};
-use crate::targets::odata::{self, Object, Properties};
+use crate::targets::json::Object;
+use crate::targets::odata::{self, Properties};
 
 const BLANK_DATE: &str = "0001-01-01";
 pub const BLANK_MEMBER: &str = " ";
@@ -48,8 +49,8 @@ fn spelling(column: &Column, value: &Value) -> Option<String> {
 
 pub fn write(object: &mut Object, column: &Column, value: &Value) {
     match spelling(column, value) {
-        Some(text) => object.member(&column.name, &text),
-        None => object.value(&column.name, value),
+        Some(text) => object.member(column.name.as_str(), &text),
+        None => object.value(column.name.as_str(), value),
     }
 }
 

@@ -32,7 +32,7 @@ pub fn encode(calls: &[Vec<Request>]) -> (HeaderValue, Bytes) {
 /// Each part repeats its own headers, since it may not inherit any.
 fn append_part(body: &mut Vec<u8>, boundary: &str, content_id: &str, request: &Request) {
     let mime = "Content-Type: application/http\r\nContent-Transfer-Encoding: binary";
-    let (method, path) = (request.method(), request.uri().path());
+    let (method, path) = (request.method(), request.uri().path_and_query().map_or("", |path| path.as_str()));
     body.extend(format!("--{boundary}\r\n{mime}\r\n{content_id}\r\n{method} {path} HTTP/1.1\r\n").bytes());
     for (name, value) in request.headers() {
         body.extend([name.as_str().as_bytes(), b": ", value.as_bytes(), b"\r\n"].concat());

@@ -3,6 +3,7 @@
 mod api;
 mod batch;
 mod describe;
+mod duplicates;
 mod errors;
 mod inspect;
 mod metadata;
@@ -24,9 +25,9 @@ pub use inspect::{AlternateKey, Safeguards};
 use query::Filter;
 use values::RecordReader;
 
-use super::odata::{self, Object, Page, set_header};
+use super::odata::{self, Page, set_header};
 use crate::apply::undo::Undoable;
-use crate::apply::{Batch, By, Change, Outcome, Query, Records, Timed};
+use crate::apply::{Batch, By, Outcome, Query, Records, Timed};
 use crate::http::{Client, Connection, Load, Request, Response};
 use crate::model::{Clock, Fault, Limits, Needs, Record, Schema, Value, View};
 use crate::template::TargetOptions;
@@ -92,42 +93,6 @@ impl Dataverse {
         Ok(results)
     }
 
-    /// At most two, which is enough to tell one match from several.
-    async fn duplicates(
-        &self,
-        view: &View,
-        unsaved: &[Value],
-        limits: Limits,
-        took: &mut Duration,
-    ) -> Result<Vec<Record>, Fault> {
-        let filled = unsaved.iter().enumerate().filter(|(_, value)| !value.is_null());
-        // The record travels in the URL, and no rule compares more than the start of a text.
-        let shortened = |value: &Value| match value {
-            Value::Text(text) => Value::Text(text.chars().take(450).collect::<String>().into()),
-            other => other.clone(),
-        };
-        let changes: Vec<_> = filled.map(|(column, value)| Change { column, after: shortened(value) }).collect();
-        let mut body = Vec::new();
-        let mut object = Object::begin(&mut body);
-        object.typed(view);
-        object.changes(view, &changes, None);
-        object.end();
-        let url = format!(
-            "{}RetrieveDuplicates(BusinessEntity=@p1,MatchingEntityName=@p2,PagingInfo=@p3)?@p1={}&@p2='{}'&@p3={}",
-            self.api.root,
-            crate::http::encode(&String::from_utf8_lossy(&body)),
-            view.name,
-            crate::http::encode(r#"{"PageNumber":1,"Count":2}"#)
-        );
-        let reply: serde_json::Value =
-            serde_json::from_slice(self.get(&url, limits, took).await?.body()).map_err(|_| unreadable_reply())?;
-        let ids = reply["value"].as_array().ok_or_else(unreadable_reply)?.iter();
-        let ids = ids.map(|record| Some(vec![Value::Id(record[&view.table.id_column].as_str()?.parse().ok()?)]));
-        // Which columns the reply holds is not documented, so the matches are read as usual.
-        let ids = ids.collect::<Option<Vec<_>>>().ok_or_else(unreadable_reply)?;
-        Ok(self.search(view, View::BY_ID, &ids, limits, took).await?.into_iter().flatten().collect())
-    }
-
     /// Several calls go as one `$batch`, in which a failing one does not stop the rest.
     /// A call of several requests is a transaction.
     async fn send(
@@ -177,17 +142,11 @@ impl Records for Dataverse {
 
     async fn find(&self, query: &Query, limits: Limits) -> Timed<Result<Vec<Vec<Record>>, Fault>> {
         let mut took = Duration::ZERO;
-        let value = async {
-            let By::Index(index) = query.by else {
-                let mut results = Vec::new();
-                for unsaved in &query.searches {
-                    results.push(self.duplicates(&query.view, unsaved, limits, &mut took).await?);
-                }
-                return Ok(results);
-            };
-            self.search(&query.view, index, &query.searches, limits, &mut took).await
+        let value = match query.by {
+            By::Index(index) => self.search(&query.view, index, &query.searches, limits, &mut took).await,
+            By::DuplicateRules => self.duplicates(&query.view, &query.searches, limits, &mut took).await,
         };
-        Timed { value: value.await, took }
+        Timed { value, took }
     }
 
     async fn write(&self, batch: &Batch, limits: Limits) -> Timed<Vec<Outcome>> {

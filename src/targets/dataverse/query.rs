@@ -2,9 +2,11 @@
 //!
 //! Keys travel in filters, never in a key URL, which cannot carry characters such as `/`, `#` and `+`.
 
-use std::collections::{BTreeSet, HashMap};
-
+use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::IndexSet;
 use jiff::Timestamp;
+use smol_str::SmolStr;
 
 use super::values::property;
 use crate::http::encode;
@@ -21,9 +23,9 @@ pub struct Filter<'a> {
     view: &'a View,
     index: usize,
     /// For each column, its encoded items of an `In` list, or its conditions.
-    terms: Vec<BTreeSet<String>>,
+    terms: Vec<IndexSet<String, RandomState>>,
     /// For each column, the one spelling that is asked for of each coarse text.
-    spellings: Vec<HashMap<String, String>>,
+    spellings: Vec<HashMap<SmolStr, SmolStr>>,
     characters: usize,
     conditions: usize,
     searches: Vec<(usize, &'a [Value])>,
@@ -35,7 +37,7 @@ fn is_listed(kind: &Kind) -> bool {
 }
 
 fn term(name: &str, value: &Value) -> String {
-    let quoted = |text: &str| serde_json::Value::from(text).to_string();
+    let quoted = |text: &str| sonic_rs::to_string(text).unwrap_or_default();
     let moment = |second| Timestamp::from_second(second).unwrap_or_default();
     encode(&match value {
         // Should the server take a bracket for a pattern, the second spelling finds the text itself.
@@ -61,7 +63,7 @@ impl<'a> Filter<'a> {
             let terms: Vec<_> = names.zip(search).map(|(name, value)| term(name, value)).collect();
             let at = filters.iter().position(|filter| filter.has_room(search, &terms, most_characters)).unwrap_or_else(
                 || {
-                    let (terms, spellings) = (vec![BTreeSet::new(); width], vec![HashMap::new(); width]);
+                    let (terms, spellings) = (vec![IndexSet::default(); width], vec![HashMap::default(); width]);
                     filters.push(Self {
                         view,
                         index,
@@ -93,7 +95,7 @@ impl<'a> Filter<'a> {
     fn add(&mut self, number: usize, search: &'a [Value], terms: Vec<String>) {
         for (at, (value, term)) in search.iter().zip(terms).enumerate() {
             if let Value::Text(text) = value {
-                self.spellings[at].insert(key::coarse(text).into(), key::fine(text).into());
+                self.spellings[at].insert(key::coarse(text), key::fine(text));
             }
             let (length, is_listed) =
                 (term.len(), is_listed(&self.view.column(self.view.indexes[self.index][at]).kind));

@@ -16,13 +16,13 @@ use uuid::Uuid;
 use super::api::unreadable_reply;
 use super::metadata::text;
 use super::query::Filter;
-use super::values::{RecordReader, property};
+use super::values::{RecordReader, RecordWriter, property};
 use super::{Dataverse, describe, write};
 use crate::apply::undo::{Inspected, Part, Referrer, Relation, Removal, Stamp, Undoable};
 use crate::apply::{Change, Outcome, Timed};
 use crate::http::{Load, Request};
 use crate::model::{Column, Fault, Kind, Limits, LinkTarget, Needs, Record, Table, Value, View};
-use crate::targets::odata::{Object, Page, Properties};
+use crate::targets::odata::{Page, Properties};
 
 /// The platform's own bookkeeping about a record, which holds nobody's work. Several of them cannot be queried.
 const BOOKKEEPING: [&str; 14] = [
@@ -157,10 +157,7 @@ impl Dataverse {
         };
         let unlinks = group.iter().filter(|removal| !removal.unlink.is_empty()).map(|removal| {
             let changes: Vec<_> = removal.unlink.iter().map(|at| Change { column: *at, after: Value::Null }).collect();
-            let mut body = Vec::new();
-            let mut object = Object::begin(&mut body);
-            object.changes(&removal.view, &changes, Some(&removal.held));
-            object.end();
+            let body = RecordWriter::new(&removal.view).body(&changes, Some(&removal.held));
             request(Method::PATCH, removal, body.into(), removal.tag.as_deref())
         });
         let deletes = group.iter().map(|removal| {

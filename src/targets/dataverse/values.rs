@@ -2,9 +2,12 @@
 
 use std::borrow::Cow;
 
+use uuid::Uuid;
+
 use crate::apply::Change;
 use crate::model::{Column, Kind, Record, Value, View};
-use crate::targets::odata::{self, Object, Properties};
+use crate::targets::json::{Name, Object};
+use crate::targets::odata::{self, Properties};
 
 pub const LINK_TABLE_ANNOTATION: &str = "Microsoft.Dynamics.CRM.lookuplogicalname";
 
@@ -16,29 +19,50 @@ pub fn property(column: &Column) -> Cow<'_, str> {
     }
 }
 
-impl Object<'_> {
-    pub fn typed(&mut self, view: &View) {
-        self.member("@odata.type", &format_args!("Microsoft.Dynamics.CRM.{}", view.name));
+/// Writes the records of one view.
+pub struct RecordWriter<'a> {
+    view: &'a View,
+    names: Vec<Name>,
+    type_member: (Name, String),
+}
+
+impl<'a> RecordWriter<'a> {
+    pub fn new(view: &'a View) -> Self {
+        let names = view.table.columns.iter().map(|column| Name::new(&column.name)).collect();
+        Self { view, names, type_member: (Name::new("@odata.type"), format!("Microsoft.Dynamics.CRM.{}", view.name)) }
     }
 
-    /// The id travels apart from the changes. `held` tells which table a link that is cleared pointed to.
-    pub fn changes(&mut self, view: &View, changes: &[Change], held: Option<&Record>) {
+    /// For a request whose address names the record. `held` tells which table a link that is cleared pointed to.
+    pub fn body(&self, changes: &[Change], held: Option<&Record>) -> Vec<u8> {
+        let mut body = Vec::new();
+        self.finish(Object::begin(&mut body), changes, held);
+        body
+    }
+
+    /// Appends a record that says what it is.
+    pub fn typed(&self, bytes: &mut Vec<u8>, id: Option<Uuid>, changes: &[Change], held: Option<&Record>) {
+        let mut object = Object::begin(bytes);
+        object.member(&self.type_member.0, &self.type_member.1);
+        id.inspect(|id| object.member(&self.names[0], id));
+        self.finish(object, changes, held);
+    }
+
+    fn finish(&self, mut object: Object, changes: &[Change], held: Option<&Record>) {
         for Change { column: at, after } in changes.iter().filter(|change| change.column > 0) {
-            let column = view.column(*at);
-            match (&column.kind, after) {
-                (Kind::Link(targets), _) => {
-                    let link = if after.is_null() { held.map(|held| &held.values[*at]) } else { Some(after) };
-                    let target = match link {
-                        Some(Value::Link { table, .. }) => targets.get(&**table),
-                        _ => None,
-                    };
-                    let Some(target) = target.or(targets.values().next()) else { continue };
-                    let address = after.id().map(|id| format!("/{}({id})", target.collection));
-                    self.member(&format!("{}@odata.bind", target.property), &address);
-                }
-                _ => self.value(&column.name, after),
-            }
+            let Kind::Link(targets) = &self.view.column(*at).kind else {
+                object.value(&self.names[*at], after);
+                continue;
+            };
+            let link = if after.is_null() { held.map(|held| &held.values[*at]) } else { Some(after) };
+            let target = match link {
+                Some(Value::Link { table, .. }) => targets.get(&**table),
+                _ => None,
+            };
+            let Some(target) = target.or(targets.values().next()) else { continue };
+            let address = after.id().map(|id| format!("/{}({id})", target.collection));
+            object.member(format!("{}@odata.bind", target.property).as_str(), &address);
         }
+        object.end();
     }
 }
 

@@ -8,10 +8,10 @@ use uuid::Uuid;
 
 use super::api::Api;
 use super::errors::ServerError;
+use super::values::RecordWriter;
 use crate::apply::{Batch, Outcome, Refusal, Write};
 use crate::http::{Request, Response};
 use crate::model::Kind;
-use crate::targets::odata::Object;
 
 /// Some of a batch's writes, which succeed or fail together.
 pub struct Call {
@@ -31,19 +31,17 @@ pub fn calls(api: &Api, batch: &Batch) -> Vec<Call> {
     let (bulk, single): (Vec<_>, Vec<_>) =
         (0..batch.writes.len()).partition(|at| batch.view.table.bulk && !needs_own_call(&batch.writes[*at]));
     let groups = bulk.chunks(batch.group_size.max(1)).chain(single.chunks(1));
+    let writer = RecordWriter::new(&batch.view);
     let request = |writes: &[usize]| match writes {
-        [only] => single_request(api, batch, &batch.writes[*only]),
-        several => bulk_request(api, batch, several),
+        [only] => single_request(api, &writer, batch, &batch.writes[*only]),
+        several => bulk_request(api, &writer, batch, several),
     };
     groups.map(|writes| Call { writes: writes.into(), request: request(writes) }).collect()
 }
 
 /// The condition keeps a create from updating, and an update from bringing back a deleted record.
-fn single_request(api: &Api, batch: &Batch, write: &Write) -> Request {
-    let mut body = Vec::new();
-    let mut object = Object::begin(&mut body);
-    object.changes(&batch.view, &write.changes, write.held.as_deref());
-    object.end();
+fn single_request(api: &Api, writer: &RecordWriter, batch: &Batch, write: &Write) -> Request {
+    let body = writer.body(&write.changes, write.held.as_deref());
     let mut request =
         api.write_request(Method::PATCH, &format!("{}({})", batch.view.table.collection, write.id), body.into());
     request
@@ -53,14 +51,10 @@ fn single_request(api: &Api, batch: &Batch, write: &Write) -> Request {
 }
 
 /// `UpsertMultiple` would not say whether it created or updated.
-fn bulk_request(api: &Api, batch: &Batch, writes: &[usize]) -> Request {
+fn bulk_request(api: &Api, writer: &RecordWriter, batch: &Batch, writes: &[usize]) -> Request {
     let mut body = b"{\"Targets\":[".to_vec();
     for write in writes.iter().map(|at| &batch.writes[*at]) {
-        let mut object = Object::begin(&mut body);
-        object.typed(&batch.view);
-        object.member(&batch.view.table.id_column, &write.id);
-        object.changes(&batch.view, &write.changes, write.held.as_deref());
-        object.end();
+        writer.typed(&mut body, Some(write.id), &write.changes, write.held.as_deref());
         body.push(b',');
     }
     body.pop();
