@@ -18,7 +18,7 @@ pub struct Data {
     pub collection: &'static str,
 }
 
-fn scattered(number: usize, percent: u8) -> bool {
+pub fn scattered(number: usize, percent: u8) -> bool {
     fastrand::Rng::with_seed(number as u64).u8(..100) < percent
 }
 

@@ -30,6 +30,14 @@ fn with_template(data: Data, change: impl FnOnce(&str) -> String) -> Data {
     Data { template: change(&data.template), ..data }
 }
 
+pub fn tenth_changed(data: Data) -> Data {
+    with_rows(data, |number, cells| {
+        if data::scattered(number, 10) {
+            cells[1] += " changed"
+        }
+    })
+}
+
 pub fn features(rows: usize) -> Vec<Feature> {
     let feature = |name, before, data| Feature { name, before, data, option: None };
     let (contacts, few) = (|| data::contacts(rows), || data::contacts(rows / 10));
@@ -49,12 +57,21 @@ pub fn features(rows: usize) -> Vec<Feature> {
         let field = "jobtitle = { expr = \"({jobtitle} | split('-'))[0] | upper if {firstname} or {lastname}\" }";
         template.replace("jobtitle = \"{jobtitle}\"", field)
     };
+    let keyless = || {
+        with_template(few(), |_| {
+            data::one_table("contact", &data::CONTACT_COLUMNS[1..3]).replace("key = [\"lastname\"]", "")
+        })
+    };
+    let delta = || with_template(contacts(), |template| format!("delta = true\n{template}"));
     let mut wide =
         with_rows(few(), |number, cells| cells.extend((0..1_000).map(|column| format!("{}", (number + column) % 97))));
     wide.header.extend((0..1_000).map(|column| format!("Unused {column}")));
     vec![
         feature("New records", None, contacts()),
         feature("Nothing changed", Some(contacts()), contacts()),
+        feature("10% changed", Some(contacts()), tenth_changed(contacts())),
+        feature("`delta = true`, first night", None, delta()),
+        feature("`delta = true`, 10% changed", Some(delta()), tenth_changed(delta())),
         Feature { option: Some("--dry-run"), ..feature("Dry run", None, contacts()) },
         feature("Expressions", None, with_template(contacts(), computed)),
         feature(
@@ -62,13 +79,9 @@ pub fn features(rows: usize) -> Vec<Feature> {
             Some(with_template(contacts(), |_| data::one_table("contact", &data::CONTACT_COLUMNS[1..]))),
             with_template(contacts(), ruled),
         ),
-        feature(
-            "Duplicate rules",
-            None,
-            with_template(few(), |_| {
-                data::one_table("contact", &data::CONTACT_COLUMNS[1..3]).replace("key = [\"lastname\"]", "")
-            }),
-        ),
+        feature("Duplicate rules, new records", None, keyless()),
+        feature("Duplicate rules, 10% changed", Some(keyless()), tenth_changed(keyless())),
+        feature("Duplicate rules, nothing changed", Some(keyless()), keyless()),
         feature(
             "A different lookup in each row",
             Some(contacts()),
@@ -95,16 +108,20 @@ pub fn features(rows: usize) -> Vec<Feature> {
             with_rows(contacts(), |number, cells| cells[0] = format!("S{}", number / 5)),
         ),
         feature("One key throughout", None, with_rows(few(), |_, cells| cells[0] = "S1".into())),
-        feature("Every row has a bad value", None, with_rows(contacts(), |_, cells| cells[19] = "never".into())),
+        feature(
+            "Every row has a bad value, into the error file",
+            None,
+            with_rows(contacts(), |_, cells| cells[19] = "never".into()),
+        ),
         feature("Every row is refused", None, with_rows(contacts(), |_, cells| cells[1] = REFUSED.into())),
         feature("1,020 columns", None, wide),
         feature("12 records a row", None, data::related(rows / 10)),
     ]
 }
 
-async fn prepared(feature: &Feature) -> (Service, PathBuf) {
+async fn prepared(feature: &Feature, before: Option<&Data>) -> (Service, PathBuf) {
     let service = Service::start(None).await;
-    if let Some(before) = &feature.before {
+    if let Some(before) = before {
         contender::measure(contender::import(&service, before, &before.write_csv(&service.path("before.csv")))).await;
         service.reset_stats().await;
     }
@@ -113,7 +130,7 @@ async fn prepared(feature: &Feature) -> (Service, PathBuf) {
 }
 
 async fn by_command(feature: &Feature) -> (Usage, Stats) {
-    let (service, file) = prepared(feature).await;
+    let (service, file) = prepared(feature, feature.before.as_ref()).await;
     let mut command = contender::import(&service, &feature.data, &file);
     command.args(feature.option);
     (contender::measure(command).await, service.stats().await)
@@ -124,8 +141,14 @@ async fn by_http(feature: &Feature) -> String {
     if feature.option.is_some() {
         return String::new();
     }
-    let (service, file) = prepared(feature).await;
-    format!("{:.1}", Deployment::start(&service, &feature.data).await.post(&file).await.wall.as_secs_f64())
+    // A delta's baseline is in the store that made it.
+    let last_night = feature.before.as_ref().filter(|before| before.template.starts_with("delta"));
+    let (service, file) = prepared(feature, feature.before.as_ref().filter(|_| last_night.is_none())).await;
+    let app = Deployment::start(&service, &feature.data).await;
+    if let Some(before) = last_night {
+        app.post(&before.write_csv(&service.path("before.csv"))).await;
+    }
+    format!("{:.1}", app.post(&file).await.wall.as_secs_f64())
 }
 
 pub async fn run() {

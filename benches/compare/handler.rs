@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use reqwest::{Method, RequestBuilder};
+use reqwest::{Method, RequestBuilder, Response};
 use tempfile::TempDir;
 
 use crate::azurite::Account;
@@ -14,7 +14,7 @@ use crate::service::{BINARY, Service};
 
 pub struct Deployment {
     host: Host,
-    storage: Account,
+    pub storage: Account,
     _package: TempDir,
 }
 
@@ -61,19 +61,29 @@ impl Deployment {
         self.import(self.request(Method::POST, "/imports?template=Benchmark&blob=rows.csv")).await
     }
 
-    /// From the call until the import has ended. It polls more often than a flow would.
-    async fn import(&self, submission: RequestBuilder) -> Usage {
+    /// The first reply that is not 202. It polls more often than a flow would.
+    pub async fn poll(&self, call: RequestBuilder) -> Response {
         let started = Instant::now();
-        let mut reply = submission.send().await.unwrap();
+        let mut reply = call.send().await.unwrap();
         while reply.status() == 202 {
             tokio::time::sleep((started.elapsed() / 50).clamp(Duration::from_millis(50), Duration::from_millis(500)))
                 .await;
             reply = self.host.client().get(reply.headers()["location"].to_str().unwrap()).send().await.unwrap();
         }
+        reply
+    }
+
+    /// From the call until the import has ended.
+    async fn import(&self, submission: RequestBuilder) -> Usage {
+        let started = Instant::now();
+        let reply = self.poll(submission).await;
         let (wall, process) = (started.elapsed(), self.host.handler(0).process_id());
         let summary: serde_json::Value = serde_json::from_slice(&reply.bytes().await.unwrap()).unwrap();
         let rows = |outcome: &str| summary["rows"][outcome].as_u64().unwrap();
-        assert!(rows("total") > 0 && rows("succeeded") + rows("failed") == rows("total"), "{summary}");
+        assert!(
+            rows("total") > 0 && rows("succeeded") + rows("failed") + rows("skipped") == rows("total"),
+            "{summary}"
+        );
         Usage { wall, cpu: cpu_time(process), peak_mib: peak_mib(process).unwrap() }
     }
 }

@@ -14,6 +14,7 @@ mod contender;
 mod data;
 mod features;
 mod handler;
+mod operations;
 mod race;
 mod reach_method;
 mod service;
@@ -34,5 +35,8 @@ async fn main() {
     }
     if wants("features") {
         features::run().await;
+    }
+    if wants("operations") {
+        operations::run().await;
     }
 }

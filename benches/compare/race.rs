@@ -19,8 +19,10 @@ struct Entry {
     work: &'static str,
     contender: Contender,
     data: Data,
-    /// What the service holds beforehand.
-    before: Option<Data>,
+    /// What the service holds beforehand, and who loads it.
+    before: Option<(Data, Contender)>,
+    /// A token that the service refuses.
+    revoked: Option<&'static str>,
     time_scale: f64,
 }
 
@@ -42,7 +44,7 @@ fn lasting(rate: f64) -> usize {
 }
 
 fn entry(work: &'static str, contender: Contender, data: Data) -> Entry {
-    Entry { work, contender, data, before: None, time_scale: TIME_SCALE }
+    Entry { work, contender, data, before: None, revoked: None, time_scale: TIME_SCALE }
 }
 
 /// The entries of one heat run at the same time.
@@ -52,10 +54,20 @@ fn heats() -> Vec<(&'static str, Vec<Entry>)> {
     let related = |contender, rate| entry("12 records a row", contender, data::related(lasting(rate) / RECORDS_A_ROW));
     let refused = |contender, rate| entry("1% refused", contender, data::courses(lasting(rate), 1, REFUSED));
     let nightly = |contender| Entry {
-        before: Some(data::courses(lasting(LIMIT), 0, "")),
+        // As other users, so that the contender's own budget is whole.
+        before: Some((data::courses(lasting(LIMIT), 0, ""), OursPooled(16, 200))),
         ..entry("Nightly, 10% changed", contender, data::courses(lasting(LIMIT), 10, "Changed"))
     };
-    let python = Python("courses");
+    let (python, pool) = (Python("courses"), OursPooled(4, 40));
+    // The earlier load spends one identity's budget, and the service then holds the first half of the file.
+    let after = |work, earlier| Entry {
+        before: Some((data::courses(95_000, 0, ""), earlier)),
+        ..entry(work, pool, data::courses(190_000, 0, ""))
+    };
+    let revoked = Entry {
+        revoked: Some("pooled-0"),
+        ..entry("One user revoked", pool, data::courses(lasting(3.0 * LIMIT), 0, ""))
+    };
     vec![
         (
             "first",
@@ -80,7 +92,9 @@ fn heats() -> Vec<(&'static str, Vec<Entry>)> {
                 refused(WebApi, LIMIT / 2.0),
             ],
         ),
-        ("pooled", vec![first(OursPooled(4, 40), 4.0 * LIMIT)]),
+        ("pooled", vec![first(pool, 4.0 * LIMIT)]),
+        ("revoked", vec![revoked]),
+        ("throttled", vec![after("No user throttled", Ours), after("One user throttled", OursPooled(1, 20))]),
     ]
 }
 
@@ -115,12 +129,15 @@ pub async fn run(wants: &dyn Fn(&str) -> bool) {
 
 async fn prepare(entry: &Entry) -> Service {
     let service = Service::start(Some(entry.time_scale)).await;
-    if let Some(before) = &entry.before {
-        // As other users, so that the contender's own budget is whole.
-        OursPooled(16, 200).run(&service, before, &before.write_csv(&service.path("before.csv"))).await;
+    entry.data.write_csv(&service.path("rows.csv"));
+    if let Some((before, loader)) = &entry.before {
+        loader.run(&service, before, &before.write_csv(&service.path("before.csv"))).await;
         service.reset_stats().await;
     }
-    entry.data.write_csv(&service.path("rows.csv"));
+    if let Some(token) = entry.revoked {
+        service.revoke(token).await;
+    }
+
     service
 }
 

@@ -60,6 +60,18 @@ impl Service {
         self.client.delete(format!("{}/sandbox/stats", self.url)).send().await.unwrap();
     }
 
+    pub async fn revoke(&self, token: &str) {
+        let faults = serde_json::json!({"revoked": [token]}).to_string();
+        self.client
+            .put(format!("{}/sandbox/faults", self.url))
+            .body(faults)
+            .send()
+            .await
+            .unwrap()
+            .error_for_status()
+            .unwrap();
+    }
+
     /// The count and checksum of a set's records, by two of their columns.
     pub async fn records(&self, collection: &str, [key, name]: [&str; 2]) -> (usize, u64) {
         let (mut next, mut sums) =

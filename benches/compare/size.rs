@@ -24,7 +24,11 @@ pub async fn run() {
     load("1,000,000 rows of 20 columns", Contender::Ours, data::contacts(1_000_000), "rows.csv").await;
     load("The same as a blob, through the handler", Contender::OursDeployed, data::contacts(1_000_000), "rows.csv")
         .await;
-    load("The same by the Python client", Contender::Python("contacts"), data::contacts(1_000_000), "rows.csv").await;
+    for (work, job) in
+        [("The same by the Python client", "contacts"), ("The same, but it only creates", "new-contacts")]
+    {
+        load(work, Contender::Python(job), data::contacts(1_000_000), "rows.csv").await;
+    }
     load("500,000 rows as XLSX, 2,000,000 distinct strings", Contender::Ours, data::contacts(500_000), "rows.xlsx")
         .await;
 }

@@ -1,12 +1,13 @@
 """Loads a file with Microsoft's Python client, as an expert would.
 
-Usage: python_client.py URL FILE courses|refused-courses|contacts
+Usage: python_client.py URL FILE courses|refused-courses|contacts|new-contacts
 """
 
 import csv
 import sys
 import threading
 import time
+import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -69,8 +70,17 @@ def upsert_refused_courses(client: DataverseClient, rows: list[Row]) -> None:
         upsert_groups(client, [[row] for row in suspects])
 
 
+def upsert_contacts(client: DataverseClient, rows: list[Row]) -> None:
+    # Contacts have no alternate key, so the external ID decides the record's id.
+    def key(row: Row) -> dict[str, uuid.UUID]:
+        external_id = row["mshied_externalidentifier"]
+        return {"contactid": uuid.uuid5(uuid.NAMESPACE_OID, external_id)}
+
+    contacts: list[Any] = [{"alternate_key": key(row), "record": row} for row in rows]
+    patiently(partial(client.records.upsert, "contact", contacts))
+
+
 def create_contacts(client: DataverseClient, rows: list[Row]) -> None:
-    # Contacts have no alternate key to upsert by, so this peer gets the easier job.
     patiently(partial(client.records.create, "contact", rows))
 
 
@@ -92,7 +102,8 @@ def main() -> None:
     load = {
         "courses": upsert_courses,
         "refused-courses": upsert_refused_courses,
-        "contacts": create_contacts,
+        "contacts": upsert_contacts,
+        "new-contacts": create_contacts,
     }[job]
     lock = threading.Lock()
     with open(path, newline="", encoding="utf-8") as file:
