@@ -6,6 +6,7 @@ pub mod key;
 mod schema;
 mod suggest;
 mod value;
+mod value_json;
 mod view;
 
 pub use clock::Clock;

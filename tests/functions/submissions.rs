@@ -68,6 +68,14 @@ async fn a_bad_call_is_told_why_and_leaves_nothing_behind() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_file_whose_every_row_fails_gives_422_and_its_error_file() {
+    let site = Site::with(&[]).await;
+    let summary = site.import("ID,Last\n,One\n,Two\n").await.expect(422);
+    assert_eq!((summary.field("status"), &summary.json()["rows"]["failed"]), ("Failed".into(), &2.into()));
+    assert_mentions(&site.open(&summary.field("errorFile")).await.expect(200).text(), &["One", "Two", "blank"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_replay_returns_the_same_import_and_other_content_conflicts() {
     let (site, query) = (Site::with(&[]).await, format!("&trackingId={}", Uuid::new_v4()));
     let (first, racing) = tokio::join!(site.submit(&query, people(3)), site.submit(&query, people(3)));

@@ -90,7 +90,7 @@ fn address_part(view: &View, parent_table: &str, record: Record) -> Part {
 
 fn stamp(properties: &Properties) -> Stamp {
     fn read<T: serde::de::DeserializeOwned>(properties: &Properties, name: &str) -> Option<T> {
-        serde_json::from_str(properties.get(name)?.get()).ok()
+        serde_json::from_str::<Option<T>>(properties.get(name)?.get()).ok()?
     }
     Stamp {
         tag: read(properties, "@odata.etag"),
