@@ -57,11 +57,10 @@ impl Backlog<'_> {
     fn write_size(&self, view: usize) -> usize {
         let unplanned = (self.rows_to_come + self.window.not_started()) * self.mapping.records.len();
         let share = (unplanned + self.queued_writes()).div_ceil(self.capacity).max(FEWEST_WRITES);
-        self.pace
-            .speed(Call::Write, &self.mapping.views[view].name)
-            .size(self.time_left)
-            .min(share)
-            .min(self.most_writes)
+        let speed = self.pace.speed(Call::Write, &self.mapping.views[view].name);
+        // Concurrency climbs only as replies come, so the first are kept short.
+        let share = if speed.is_guess() && self.capacity > 1 { FEWEST_WRITES } else { share };
+        speed.size(self.time_left).min(share).min(self.most_writes)
     }
 
     fn write(&self, must_be_full: bool) -> Option<(Next, Duration)> {

@@ -68,6 +68,10 @@ impl Pace {
 }
 
 impl Speed {
+    pub fn is_guess(&self) -> bool {
+        self.most.is_none()
+    }
+
     pub fn expected(&self, items: usize) -> Duration {
         Duration::from_secs_f64(self.fixed.unwrap_or(0.0) + items as f64 * self.seconds / self.items)
     }
