@@ -59,10 +59,10 @@ fn heats() -> Vec<(&'static str, Vec<Entry>)> {
         ..entry("Nightly, 10% changed", contender, data::courses(lasting(LIMIT), 10, "Changed"))
     };
     let (python, pool) = (Python("courses"), OursPooled(4, 40));
-    // The earlier load spends one identity's budget, and the service then holds the first half of the file.
+    // The earlier load spends nearly all of one identity's budget, and the service then holds the first half of the file.
     let after = |work, earlier| Entry {
-        before: Some((data::courses(95_000, 0, ""), earlier)),
-        ..entry(work, pool, data::courses(190_000, 0, ""))
+        before: Some((data::courses(88_000, 0, ""), earlier)),
+        ..entry(work, pool, data::courses(176_000, 0, ""))
     };
     let revoked = Entry {
         revoked: Some("pooled-0"),
