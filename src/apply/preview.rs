@@ -11,7 +11,7 @@ use uuid::Uuid;
 
 use super::records::{Batch, By, Outcome, Query, Records, Timed};
 use crate::model::key::Claim;
-use crate::model::{Fault, Limits, Needs, Record, Schema, Value, View};
+use crate::model::{Choice, Column, Fault, Kind, Limits, Needs, Record, Schema, Value, View};
 
 /// The records as a dry run would have left them. Only their places in the file stay in memory.
 pub struct Overlay(Mutex<Scratch>);
@@ -35,6 +35,18 @@ impl Overlay {
     }
 }
 
+/// What a new record holds where its create gives nothing, as far as the schema tells.
+fn first_value(column: &Column) -> Value {
+    let choice = match &column.kind {
+        Kind::State(_) => Some(Choice::FIRST_STATE),
+        Kind::Status(choices) => {
+            choices.iter().find(|choice| choice.state == Some(Choice::FIRST_STATE)).map(|choice| choice.value)
+        }
+        _ => None,
+    };
+    choice.map_or_else(|| column.storing.empty(), |value| Value::Number(value.into()))
+}
+
 impl Scratch {
     fn get(&mut self, id: Uuid) -> io::Result<Option<Record>> {
         let Some(&(offset, length)) = self.places.get(&id) else { return Ok(None) };
@@ -50,7 +62,7 @@ impl Scratch {
             let mut values = write
                 .held
                 .as_ref()
-                .map_or_else(|| vec![Value::Null; batch.view.table.columns.len()], |held| held.values.clone());
+                .map_or_else(|| batch.view.table.columns.iter().map(first_value).collect(), |held| held.values.clone());
             values[0] = Value::Id(write.id);
             write.changes.iter().for_each(|change| values[change.column] = change.after.clone());
             // Records are found by id through `places`.

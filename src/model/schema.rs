@@ -183,3 +183,8 @@ pub struct Choice {
     /// For a status, the state that it belongs to.
     pub state: Option<i32>,
 }
+
+impl Choice {
+    /// New records start in this state, whatever a create asks for.
+    pub const FIRST_STATE: i32 = 0;
+}

@@ -4,7 +4,7 @@ use super::formula::Cells;
 use super::input::{Context, Input};
 use super::mapping::{Field, Mapping, Origin, RecordMap};
 use super::survey::Reading;
-use crate::model::{Kind, Value};
+use crate::model::{Choice, Kind, Value};
 use crate::source::Row;
 
 #[derive(Debug)]
@@ -71,9 +71,6 @@ impl Draft {
         linked.chain(self.completes)
     }
 }
-
-/// New records start in this state, whatever a create asks for.
-const FIRST_STATE: i32 = 0;
 
 impl Mapping {
     pub fn map(&self, row: &Row, reading: &Reading) -> Mapped {
@@ -188,7 +185,7 @@ impl Mapper<'_> {
                         let source = Source::Value(Value::Number(implied.into()));
                         assignments.push(Assignment { field: number, column, source, on_create: false });
                     }
-                    on_create &= implied.is_none_or(|state| state == FIRST_STATE);
+                    on_create &= implied.is_none_or(|state| state == Choice::FIRST_STATE);
                 }
                 _ => {}
             }
@@ -267,7 +264,7 @@ impl Mapper<'_> {
             let draft = &mut self.drafts[at];
             let is_first_state = |assignment: &Assignment| {
                 Some(assignment.column) == self.mapping.records[draft.record].state_column
-                    && matches!(&assignment.source, Source::Value(Value::Number(state)) if *state == FIRST_STATE.into())
+                    && matches!(&assignment.source, Source::Value(Value::Number(state)) if *state == Choice::FIRST_STATE.into())
             };
             let is_late = |assignment: &Assignment| matches!(assignment.source, Source::Draft(other) if other >= at);
             let second = draft

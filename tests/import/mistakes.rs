@@ -139,6 +139,15 @@ async fn a_half_written_row_says_what_landed_and_its_mended_line_completes_it() 
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_dry_run_knows_that_a_new_record_is_active() {
+    let (world, template) = (World::new(), contacts("lastname = \"{Last}\"\nstatuscode = \"{Status}\""));
+    let file = "ID,Last,Status\nS1,One,\nS1,One,Active\n";
+    let preview = world.run(Submission { kind: Kind::DryRun, ..submission(&template, file) }).await;
+    assert_eq!(preview.records("contact"), (1, 0, 1));
+    assert_eq!(world.import(&template, file).await.records("contact"), (1, 0, 1));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_dry_run_counts_like_the_import_shows_differences_and_writes_nothing() {
     let world = World::new().set("RowBatchSize", 2);
     world.import(&contacts(NAMES), people(2)).await.succeeded();
