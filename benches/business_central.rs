@@ -4,14 +4,14 @@
 mod baseline;
 #[path = "../tests/business_central/files.rs"]
 mod files;
-#[path = "../tests/support/world.rs"]
-mod world;
+#[path = "../tests/support/mod.rs"]
+mod support;
 
 use baseline::Baseline;
 use files::{CUSTOMERS, ORDERS};
 use reach_import::sandbox::{BusinessCentralOptions, Options};
+use support::world::World;
 use tokio::time::Instant;
-use world::World;
 
 const CUSTOMER_COUNT: usize = 20_000;
 const ORDER_COUNT: usize = 2_000;

@@ -29,7 +29,9 @@ impl Deployment {
             ("EnableParallelProcessing", "True"),
             ("SSL_CERT_FILE", certificate.to_str().unwrap()),
         ];
-        let host = Host::start(package.path(), &storage, &settings, Options::default()).await;
+        let host =
+            Host::start(package.path(), &storage, &settings, Options { keeps_process: true, ..Options::default() })
+                .await;
         let deployment = Self { host, storage, _package: package };
         deployment
             .request(Method::PUT, "/templates/Benchmark")

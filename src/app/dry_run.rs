@@ -14,8 +14,8 @@ use tokio::sync::Mutex;
 use uuid::Uuid;
 
 use crate::apply::{Batch, Change, Outcome, Overlay, Preview, Query, Records, Timed, Write};
+use crate::jobs::paths;
 use crate::model::{Fault, Limits, Needs, Record, Schema, Value, View};
-use crate::run::paths;
 use crate::store::{Condition, Store, document};
 
 /// One dry run, as far as this process knows it.

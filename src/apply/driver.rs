@@ -12,15 +12,14 @@ use super::intake::{Intake, MOST_WINDOW_BYTES};
 use super::ledger::Entry;
 use super::pace::{Call, Pace};
 use super::records::{Batch, Outcome, Records, Timed};
-use super::target::{Advance, Target, Wait, Work};
-use super::undo::{self, Undoable};
+use super::undo::Undoable;
 use super::window::{Care, Reading, Sending, Setting, Window};
-use crate::model::{Fault, Limits, Needs, Record, Schema, backoff};
+use super::{Import, ImportWork, Stop, Target, Wait, watermarks};
+use crate::model::{Fault, Limits, Needs, Record, Schema};
 use crate::store::StoreError;
 
-/// Rows that need no write reach the ledger this often, or when so many bytes have gathered.
+/// Rows that need no write reach the ledger this often.
 const SAVE_EVERY: Duration = Duration::from_millis(500);
-const SAVE_BYTES: usize = 4 << 20;
 
 /// The target for any service that finds and writes records.
 pub struct RecordTarget(pub Arc<dyn Records>);
@@ -31,14 +30,15 @@ impl Target for RecordTarget {
         self.0.schema(needs, limits).await
     }
 
-    async fn advance(&self, work: &mut Work<'_>) -> Result<Advance, StoreError> {
+    async fn advance(&self, work: &mut ImportWork<'_>) -> Result<(), Stop> {
+        watermarks::open_period(self.undoable(), work).await?;
         let mut driver = Driver::new(self.0.clone(), work);
-        let advance = driver.run().await;
+        let outcome = driver.run().await;
         *driver.work.notes = serde_json::to_value(&driver.pace).unwrap_or_default();
-        if let (Ok(Advance::Done), Some(service)) = (&advance, self.undoable()) {
-            undo::note_versions(service, work).await;
+        if let Ok(()) | Err(Stop::Failed(_)) = outcome {
+            watermarks::close_period(self.undoable(), work).await;
         }
-        advance
+        outcome
     }
 
     fn reruns_rows(&self) -> bool {
@@ -57,7 +57,7 @@ enum Reply {
 
 struct Driver<'a, 'w> {
     records: Arc<dyn Records>,
-    work: &'a mut Work<'w>,
+    work: &'a mut ImportWork<'w>,
     window: Window<'w>,
     calls: JoinSet<Reply>,
     pace: Pace,
@@ -68,20 +68,20 @@ struct Driver<'a, 'w> {
     failures: [u32; 2],
     pause: Option<(Timestamp, Wait)>,
     /// Set when nothing more is to be sent.
-    ending: Option<Advance>,
+    ending: Option<Stop>,
     has_written: bool,
     intake: Intake,
 }
 
 impl<'a, 'w> Driver<'a, 'w> {
-    fn new(records: Arc<dyn Records>, work: &'a mut Work<'w>) -> Self {
+    fn new(records: Arc<dyn Records>, work: &'a mut ImportWork<'w>) -> Self {
         Self {
             records,
             window: Self::empty_window(work),
             calls: JoinSet::new(),
             pace: serde_json::from_value(work.notes.clone()).unwrap_or_default(),
             next_row: 0,
-            saved_at: work.clock.now(),
+            saved_at: work.budget.now(),
             failures: [0; 2],
             pause: None,
             ending: None,
@@ -91,27 +91,29 @@ impl<'a, 'w> Driver<'a, 'w> {
         }
     }
 
-    fn empty_window(work: &mut Work<'w>) -> Window<'w> {
-        let Work { tracking_id, mapping, inherited_holds, touches, settle, .. } = *work;
-        Window::new(Setting { tracking_id, mapping, inherited_holds, touches, settle }, work.random.fork())
+    fn empty_window(work: &mut ImportWork<'w>) -> Window<'w> {
+        let Import { tracking_id, mapping, newer_data, delta_keys, .. } = work.task;
+        let (inherited_holds, settle) = (work.inherited_holds, work.settle);
+        let setting = Setting { tracking_id, mapping, inherited_holds, newer_data, delta_keys, settle };
+        Window::new(setting, work.random.fork(), work.ledger)
     }
 
-    async fn run(&mut self) -> Result<Advance, StoreError> {
+    async fn run(&mut self) -> Result<(), Stop> {
         loop {
-            if self.work.stop.is_cancelled() {
+            if self.work.budget.stop.is_cancelled() {
                 self.records.stop_waiting();
             }
-            if self.work.stop.is_cancelled() || self.time_left().is_zero() {
-                let waiting = self.pause.take().map(|(until, wait)| Advance::WaitUntil(until, wait));
-                self.ending.get_or_insert(waiting.unwrap_or(Advance::Continue));
+            if self.work.budget.is_spent() {
+                let waiting = self.pause.take().map(|(until, wait)| Stop::Wait(until, wait));
+                self.ending.get_or_insert(waiting.unwrap_or(Stop::OutOfTime));
             }
             let admitted = self.admit().await?;
-            self.window.advance(self.work.clock.now(), self.work.ledger);
+            self.window.advance(self.work.budget.now(), self.work.ledger);
             self.dispatch().await?;
             if self.calls.is_empty()
-                && let Some(advance) = self.conclusion()
+                && let Some(outcome) = self.conclusion()
             {
-                return Ok(advance);
+                return outcome;
             }
             if admitted || (self.calls.is_empty() && self.waking().is_none()) {
                 tokio::task::yield_now().await;
@@ -125,24 +127,20 @@ impl<'a, 'w> Driver<'a, 'w> {
     }
 
     fn time_left(&self) -> Duration {
-        self.work.clock.until(self.work.deadline)
-    }
-
-    fn rows_allowed(&self) -> u32 {
-        self.work.row_limit.map_or(u32::MAX, |limit| limit.saturating_sub(self.work.rows_taken))
+        self.work.budget.time_left()
     }
 
     /// Takes in a block of rows at a time, so that their searches fill requests. False when there is no room.
     async fn admit(&mut self) -> Result<bool, StoreError> {
-        let (views, time_left) = (&self.work.mapping.views, self.time_left());
+        let (views, time_left) = (&self.work.task.mapping.views, self.time_left());
         let block =
             views.iter().map(|view| self.pace.speed(Call::Read, &view.name).fitting(time_left)).min().unwrap_or(1);
         let has_room = self.intake.has_room(&self.window, self.records.capacity(), block);
         if self.ending.is_some() || !has_room {
             return Ok(false);
         }
-        let (total, mut taken) = (self.work.rows.total(), 0);
-        let most = self.rows_allowed().min(block as u32);
+        let (total, mut taken) = (self.work.task.rows.total(), 0);
+        let mut most = self.work.rows_allowed().min(block as u32);
         loop {
             while self.next_row < total && !self.work.ledger.progress().is_due(self.next_row) {
                 self.next_row += 1;
@@ -151,37 +149,38 @@ impl<'a, 'w> Driver<'a, 'w> {
                 self.work.rows_taken += taken;
                 return Ok(taken > 0);
             }
-            let (first, rows) = self.work.rows.rows_around(self.next_row).await?;
-            let mapped = self.work.mapping.map(&rows[(self.next_row - first) as usize], self.work.reading);
+            let (first, rows) = self.work.task.rows.rows_around(self.next_row).await?;
+            let mapped = self.work.task.mapping.map(&rows[(self.next_row - first) as usize], self.work.task.reading);
             self.window.admit(self.next_row, mapped, self.work.ledger);
             (self.next_row, taken) = (self.next_row + 1, taken + 1);
+            // With a small Batch Size, fetching a whole block could leave no time to write it.
+            if self.next_row == first + rows.len() as u32 && self.time_left() < time_left.mul_f64(0.9) {
+                most = taken;
+            }
         }
     }
 
     async fn dispatch(&mut self) -> Result<(), StoreError> {
-        let now = self.work.clock.now();
+        let now = self.work.budget.now();
         let mut writes = Vec::new();
         let is_paused = self.pause.as_ref().is_some_and(|(until, _)| *until > now);
         while self.ending.is_none() && !is_paused && self.calls.len() + writes.len() < self.records.capacity() {
             let backlog = Backlog {
                 window: &self.window,
-                mapping: self.work.mapping,
+                mapping: self.work.task.mapping,
                 pace: &self.pace,
                 capacity: self.records.capacity(),
                 most_writes: self.records.most_writes(),
-                rows_to_come: (self.work.rows.total() - self.next_row).min(self.rows_allowed()) as usize,
+                rows_to_come: (self.work.task.rows.total() - self.next_row).min(self.work.rows_allowed()) as usize,
                 time_left: self.time_left(),
             };
             let Some((next, expected)) = backlog.next() else { break };
-            // Until it has sent a write, an invocation tries whatever it expects, or it might never learn better.
-            if self.has_written && expected.mul_f64(1.5) > self.time_left() {
-                self.ending = Some(Advance::Continue);
-                break;
-            }
-            let limits = Limits {
-                start_by: (self.work.deadline - expected.mul_f64(1.2)).max(now + self.time_left() / 4),
-                finish_by: self.work.deadline,
-                patience: Limits::LEAST_PATIENCE.max(expected * 4),
+            let limits = match self.work.budget.limits_for(expected, self.has_written) {
+                Ok(limits) => limits,
+                Err(stop) => {
+                    self.ending = Some(stop);
+                    break;
+                }
             };
             match next {
                 Next::Read { view, by, size } => {
@@ -190,16 +189,17 @@ impl<'a, 'w> Driver<'a, 'w> {
                         Reply::Read(reading, query.searches.len(), records.find(&query, limits).await)
                     });
                 }
-                Next::Write { lane, size } => match self.work.allowance.take(size).await? {
+                Next::Write { lane, size } => match self.work.quota.take(size).await? {
                     Ok(size) => writes.push((self.window.begin_sending(lane, size, self.work.ledger), limits)),
-                    Err(until) => self.ending = Some(Advance::WaitUntil(until, Wait::DailyLimit)),
+                    Err(until) => self.ending = Some(Stop::Wait(until, Wait::DailyLimit)),
                 },
             }
         }
-        if !writes.is_empty() || now >= self.saved_at + SAVE_EVERY || self.work.ledger.unsaved_bytes() > SAVE_BYTES {
+        if !writes.is_empty() || now >= self.saved_at + SAVE_EVERY {
             self.work.ledger.save().await?;
             self.saved_at = now;
         }
+        self.work.ledger.save_if_full().await?;
         for ((sending, batch), limits) in writes {
             let records = self.records.clone();
             self.has_written = true;
@@ -212,52 +212,49 @@ impl<'a, 'w> Driver<'a, 'w> {
     }
 
     /// With no call under way: how the invocation ends, unless there is more to do.
-    fn conclusion(&mut self) -> Option<Advance> {
+    fn conclusion(&mut self) -> Option<Result<(), Stop>> {
         let progress = self.work.ledger.progress();
-        if progress.tally.finished() == self.work.rows.total() {
-            return Some(Advance::Done);
+        if progress.tally.finished() == self.work.task.rows.total() {
+            return Some(Ok(()));
         }
         if self.ending.is_some() {
-            return self.ending.take();
+            return self.ending.take().map(Err);
         }
         if self.window.len() > 0 {
-            // An outage goes back to the run, which alone knows how long it has lasted.
             let (until, wait) = self.waking()?;
-            let is_long_outage =
-                matches!(wait, Wait::Outage(_)) && self.work.clock.until(until) > Duration::from_secs(25);
-            return (until >= self.work.deadline || is_long_outage).then_some(Advance::WaitUntil(until, wait));
+            return self.work.budget.check_wait(until, wait).err().map(Err);
         }
-        if self.next_row == self.work.rows.total() {
+        if self.next_row == self.work.task.rows.total() {
             self.work.ledger.record(&Entry::Swept);
             (self.next_row, self.window) = (0, Self::empty_window(self.work));
         }
-        (self.rows_allowed() == 0).then_some(Advance::Continue)
+        (self.work.rows_allowed() == 0).then_some(Err(Stop::OutOfTime))
     }
 
     /// When there will next be something to do, other than taking a reply.
     fn waking(&self) -> Option<(Timestamp, Wait)> {
-        let pause = self.pause.clone().filter(|(until, _)| *until > self.work.clock.now());
+        let pause = self.pause.clone().filter(|(until, _)| *until > self.work.budget.now());
         let reason = self.pause.clone().map(|(_, wait)| wait).filter(|wait| matches!(wait, Wait::Outage(_)));
         pause.or_else(|| Some((self.window.next_waking()?, reason.unwrap_or(Wait::Settling))))
     }
 
     async fn wait(&mut self) {
-        let waking = self.waking().map_or(self.work.deadline, |(when, _)| when.min(self.work.deadline));
+        let waking = self.waking().map_or(self.work.budget.deadline, |(when, _)| when.min(self.work.budget.deadline));
         let saving = (self.work.ledger.unsaved_bytes() > 0).then(|| self.saved_at + SAVE_EVERY);
         let is_open = self.ending.is_none();
         tokio::select! {
             biased;
             Some(reply) = self.calls.join_next() => self.take(reply),
-            () = self.work.clock.sleep_until(saving.map_or(waking, |saving| saving.min(waking))), if is_open => {}
-            () = self.work.stop.cancelled(), if is_open => {}
+            () = self.work.budget.clock.sleep_until(saving.map_or(waking, |saving| saving.min(waking))), if is_open => {}
+            () = self.work.budget.stop.cancelled(), if is_open => {}
             else => {}
         }
     }
 
     fn take(&mut self, reply: Result<Reply, tokio::task::JoinError>) {
         let reply = reply.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
-        let (views, now) = (&self.work.mapping.views, self.work.clock.now());
-        let was_cut_off = |took: Duration| now >= self.work.deadline || took >= Limits::LEAST_PATIENCE;
+        let (views, now) = (&self.work.task.mapping.views, self.work.budget.now());
+        let was_cut_off = |took| self.work.budget.has_cut_off(took);
         let (call, fault) = match reply {
             Reply::Read(reading, count, Timed { value, took }) => {
                 if value.is_ok() || was_cut_off(took) {
@@ -270,7 +267,7 @@ impl<'a, 'w> Driver<'a, 'w> {
             Reply::Write(sending, batch, Timed { value, took }) => {
                 let applied = value.iter().filter(|outcome| matches!(outcome, Outcome::Applied(_))).count();
                 let unseen = value.iter().filter(|it| matches!(it, Outcome::NotAttempted(Fault::Throttled(_))));
-                self.work.allowance.give_back(unseen.count());
+                self.work.quota.give_back(unseen.count());
                 let is_lost =
                     matches!(value.first(), Some(Outcome::Unknown { .. })) && sending.lane.care == Care::Fresh;
                 if 2 * applied > value.len() || (is_lost && was_cut_off(took)) {
@@ -292,13 +289,14 @@ impl<'a, 'w> Driver<'a, 'w> {
                     self.pause = None;
                 }
             }
-            Some(Fault::Lasting(message)) => self.ending = Some(Advance::Failed(message)),
-            Some(Fault::Throttled(until)) => self.pause = Some((until, Wait::Throttled)),
             // Calls that were under way together count as one failure.
-            Some(Fault::Passing(_)) if is_paused => {}
-            Some(Fault::Passing(cause)) => {
-                *failures += 1;
-                self.pause = Some((now + backoff(*failures, &mut self.work.random), Wait::Outage(cause)));
+            Some(Fault::Transient(_)) if is_paused => {}
+            Some(fault) => {
+                *failures += u32::from(matches!(fault, Fault::Transient(_)));
+                match Stop::after(fault, *failures, now, &mut self.work.random) {
+                    Stop::Wait(until, wait) => self.pause = Some((until, wait)),
+                    stop => self.ending = Some(stop),
+                }
             }
         }
     }

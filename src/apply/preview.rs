@@ -117,7 +117,7 @@ pub struct Preview {
 impl Preview {
     fn with_scratch(&self, work: impl FnOnce(&mut Scratch) -> io::Result<()>) -> Result<(), Fault> {
         work(&mut self.overlay.0.lock().unwrap_or_else(PoisonError::into_inner))
-            .map_err(|error| Fault::Lasting(format!("The dry run's temporary file failed: {error}.")))
+            .map_err(|error| Fault::Permanent(format!("The dry run's temporary file failed: {error}.")))
     }
 }
 

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use super::Failure;
 use crate::app::{self, Services};
+use crate::jobs::{RunState, Runs};
 use crate::model::Clock;
-use crate::run::{Patience, RunState, Runs};
+use crate::run::StallTimeout;
 use crate::settings::{Environment, Settings};
 use crate::store::LocalStore;
 
@@ -42,7 +43,7 @@ impl Place {
     /// For reading what runs have stored, which the reader's own settings have no say in.
     pub fn records_only(&self) -> Result<Runs, Failure> {
         let nothing = Environment::default();
-        Ok(self.wire(Settings::read(&nothing)?, Services::new(nothing, Clock::System), Patience::AT_A_TERMINAL))
+        Ok(self.wire(Settings::read(&nothing)?, Services::new(nothing, Clock::System), StallTimeout::AT_A_TERMINAL))
     }
 
     /// For a command that needs only the state folder.
@@ -69,10 +70,10 @@ impl Place {
     }
 
     pub async fn runs(&self, environment: Environment) -> Result<Runs, Failure> {
-        self.runs_with(environment, Patience::AT_A_TERMINAL).await
+        self.runs_with(environment, StallTimeout::AT_A_TERMINAL).await
     }
 
-    pub async fn runs_with(&self, environment: Environment, patience: Patience) -> Result<Runs, Failure> {
+    pub async fn runs_with(&self, environment: Environment, patience: StallTimeout) -> Result<Runs, Failure> {
         self.runs_under(Settings::read(&environment)?, environment, patience).await
     }
 
@@ -80,7 +81,7 @@ impl Place {
         &self,
         settings: Settings,
         environment: Environment,
-        patience: Patience,
+        patience: StallTimeout,
     ) -> Result<Runs, Failure> {
         let services = Services::new(environment, Clock::System);
         #[cfg(feature = "sandbox")]
@@ -94,7 +95,7 @@ impl Place {
         Ok(self.wire(settings, services, patience))
     }
 
-    fn wire(&self, settings: Settings, services: Services, patience: Patience) -> Runs {
+    fn wire(&self, settings: Settings, services: Services, patience: StallTimeout) -> Runs {
         Runs::new(Arc::new(self.store()), settings, Arc::new(services), patience, Clock::System, app::system_random())
     }
 }

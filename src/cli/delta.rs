@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use tempfile::NamedTempFile;
 
-use super::import::{open_source, read_template};
+use super::files::{open_source, read_template};
 use super::{Failure, output};
 use crate::delta::files::{self, Input, Options, Report};
 use crate::source::is_workbook;

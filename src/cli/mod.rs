@@ -1,8 +1,11 @@
 //! The command line.
 
+mod backend;
 mod completions;
 mod connection;
 mod delta;
+mod drive;
+mod files;
 mod import;
 mod output;
 mod pickup;

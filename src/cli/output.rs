@@ -1,14 +1,14 @@
 //! A run's summary for a person or a script, and its exit code.
 
 use std::fmt::Write as _;
-use std::io::{Read as _, Write as _};
+use std::io::{Read, Write as _};
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::OnceLock;
 
 use super::Failure;
-use crate::report::advise;
-use crate::run::{Phase, RunState, Summary, UndoSummary};
+use super::backend::Report;
+use crate::jobs::{Summary, UndoSummary};
 
 const SOME_ROWS_FAILED: u8 = 3;
 
@@ -47,8 +47,8 @@ pub fn say(text: &str) {
 }
 
 /// For its owner's eyes only. It replaces only a file of its own kind, which begins with `opening`.
-pub fn save_privately(path: &Path, content: &[u8], opening: &str) -> Result<(), Failure> {
-    let save = || {
+pub fn save_privately(path: &Path, mut content: impl Read, opening: &str) -> Result<(), Failure> {
+    let mut save = || {
         if let Ok(about) = std::fs::metadata(path) {
             let mut start = Vec::new();
             if about.is_file() {
@@ -59,33 +59,30 @@ pub fn save_privately(path: &Path, content: &[u8], opening: &str) -> Result<(), 
             }
         }
         let mut draft = tempfile::NamedTempFile::new_in(std::path::absolute(path)?.parent().unwrap_or(path))?;
-        draft.write_all(content)?;
+        std::io::copy(&mut content, &mut draft)?;
         draft.persist(path).map(drop).map_err(|failure| failure.error)
     };
     save().map_err(|error: std::io::Error| format!("{} cannot be written: {error}.", path.display()).into())
 }
 
-pub fn report(state: &RunState, mut summary: Summary, json: bool) -> ExitCode {
-    if state.phase != Phase::Ended {
-        summary.message = format!("Interrupted: {} The same command resumes it.", summary.message);
+/// Prints how a run went, and gives the command's exit code.
+pub fn report(Report { summary, advice }: &Report, json: bool) -> ExitCode {
+    print_summary(summary, summary.is_complete(), advice, json);
+    if !summary.is_complete() {
+        say(&summary.message);
+        return ExitCode::FAILURE;
     }
-    let advice = advise(&state.measurements).worth_saying();
-    report_summary(&summary, state.phase == Phase::Ended && state.halt.is_none(), advice, json)
+    if summary.rows.failed > 0 { SOME_ROWS_FAILED.into() } else { ExitCode::SUCCESS }
 }
 
-pub fn report_summary(summary: &Summary, is_complete: bool, advice: Vec<String>, json: bool) -> ExitCode {
+pub fn print_summary(summary: &Summary, is_complete: bool, advice: &[String], json: bool) {
     if json {
         print(&serde_json::to_string_pretty(summary).expect("a summary is plain data"));
     } else if let Some(undo) = &summary.undo {
         print(&printable(readable_undo(summary, undo, is_complete).trim()));
     } else if is_complete || !summary.records.is_empty() || summary.error_file.is_some() {
-        print(&printable(readable(summary, is_complete, advice).trim()));
+        print(&printable(readable(summary, is_complete, advice.into()).trim()));
     }
-    if !is_complete {
-        eprintln!("{}", printable(&summary.message));
-        return ExitCode::FAILURE;
-    }
-    if summary.rows.failed > 0 { SOME_ROWS_FAILED.into() } else { ExitCode::SUCCESS }
 }
 
 fn readable_undo(summary: &Summary, undo: &UndoSummary, is_complete: bool) -> String {

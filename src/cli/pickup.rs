@@ -11,11 +11,13 @@ use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::connection::Place;
-use super::import::{clear_way, drive, interrupted, read_template, wait_for_line};
+use super::drive::{clear_way, drive, interrupted, lock_pipeline};
+use super::files::read_template;
 use super::progress::Bar;
 use super::unfinished::Unfinished;
 use super::{Failure, output};
-use crate::run::{Patience, Phase, RunState, Status};
+use crate::jobs::RunState;
+use crate::run::{StallTimeout, Status};
 use crate::schedule::folders::{MOUNT_SETTING, Mounted};
 use crate::schedule::{PickupError, PickupReport, Pickups, Scheduled};
 use crate::settings::Environment;
@@ -73,7 +75,7 @@ struct Findings {
 pub async fn run(arguments: Arguments, environment: Environment) -> Result<ExitCode, Failure> {
     let root = arguments.folders.clone().or(environment.text(MOUNT_SETTING)?.map(PathBuf::from));
     let folders = Mounted::new(&root.ok_or(format!("Name the folders with --folders, or set {MOUNT_SETTING}."))?);
-    let runs = arguments.place.runs_with(environment, Patience::UNATTENDED).await?;
+    let runs = arguments.place.runs_with(environment, StallTimeout::UNATTENDED).await?;
     let (pickups, stop) = (Pickups { runs: &runs, folders: &folders }, CancellationToken::new());
     let on_signal = stop.clone();
     tokio::spawn(async move {
@@ -166,8 +168,8 @@ async fn attend(
         }
         if attending.is_some() {
             // Held over the pass too, so that no import command takes a submission in progress for a dead one.
-            let line = pickups.line(template)?;
-            let Some(turn) = stop.run_until_cancelled(wait_for_line(runs, &line, None)).await else { break };
+            let line = pickups.pipeline(template)?;
+            let Some(turn) = stop.run_until_cancelled(lock_pipeline(runs, &line, None)).await else { break };
             let _turn = turn?;
             if let Some(pass) = pickups.pass(template).await? {
                 (*id, *missed) = (id.or(pass.open), pass.missed);
@@ -194,11 +196,11 @@ async fn attend(
 async fn import_all(pickups: Pickups<'_>, imports: Vec<RunState>) -> Result<bool, Failure> {
     for state in imports {
         let (runs, bar) = (pickups.runs, Bar::new());
-        let tickets = runs.unfinished().await?.into_iter().filter(|ticket| ticket.line == state.line());
+        let tickets = runs.unfinished().await?.into_iter().filter(|ticket| ticket.pipeline == state.pipeline());
         for earlier in tickets.take_while(|ticket| ticket.id != state.tracking_id) {
             clear_way(runs, earlier.id, false, &bar).await?;
         }
-        if drive(runs, state, &bar).await?.phase != Phase::Ended {
+        if !drive(runs, state, &bar).await?.has_ended() {
             return Ok(false);
         }
     }

@@ -9,8 +9,9 @@ use uuid::Uuid;
 
 use super::output;
 use crate::apply::ledger::Tally;
+use crate::jobs::{RunState, Runs};
 use crate::report::{Progress, words};
-use crate::run::{Phase, RunState, Runs};
+use crate::run::Phase;
 
 const LINE_EVERY: Duration = Duration::from_secs(10);
 const ESTIMATE_EVERY: Duration = Duration::from_secs(2);
@@ -42,9 +43,9 @@ impl Bar {
     }
 
     pub fn show(&self, state: &RunState) {
-        self.status(&match (&state.waiting_for, state.phase) {
+        self.status(&match (&state.waiting_for, &state.phase) {
             (Some(wait), _) => format!("Waiting for {wait}"),
-            (None, Phase::Parsing) => "Checking the template and the file".into(),
+            (None, Phase::Preparing) => "Checking the template and the file".into(),
             _ => String::new(),
         });
     }

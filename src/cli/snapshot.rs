@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::import::read_template;
+use super::files::read_template;
 use super::{Failure, output};
 use crate::app::{Services, system_random};
+use crate::jobs::Connector;
 use crate::model::{Clock, Fault, Needs};
-use crate::run::Connector;
 use crate::settings::{Environment, Settings};
 use crate::targets::dataverse::Dataverse;
 use crate::template::{TargetKind, TargetOptions, Template};
@@ -68,10 +68,10 @@ pub async fn run(arguments: Arguments, environment: Environment) -> Result<ExitC
     let connection = Services::new(environment, Clock::System).dataverse_connection()?;
     let service = Dataverse::new(connection, TargetOptions::default(), 1, Clock::System, system_random());
     let snapshot = service.snapshot(&needs, &searched, Clock::System).await.map_err(|fault| match fault {
-        Fault::Lasting(sentence) => sentence,
+        Fault::Permanent(sentence) => sentence,
         passing => format!("The snapshot could not be taken: {passing}. Check DataverseUrl, or try again."),
     })?;
-    output::save_privately(&arguments.output, &serde_json::to_vec(&snapshot)?, OPENING)?;
+    output::save_privately(&arguments.output, &serde_json::to_vec(&snapshot)?[..], OPENING)?;
     let tables = snapshot["tables"].as_array().into_iter().flatten();
     let rows: usize = tables.filter_map(|table| table["rows"].as_array()).map(Vec::len).sum();
     output::print(&format!("Wrote {}. Tables: {}. Rows: {rows}.", arguments.output.display(), needs.tables.len()));

@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{Failure, output};
-use crate::run::{Kind, RunState, Status, Summary};
+use crate::jobs::{Kind, RunState, Summary};
+use crate::run::Status;
 
 /// A run that has begun, as it was last seen. It may have written more than its counts show.
 #[derive(Debug, thiserror::Error)]
@@ -13,13 +14,13 @@ pub struct Unfinished(pub Summary);
 impl Unfinished {
     /// For a run of this command's own, which stops with it.
     pub fn stopped(state: &RunState, cause: &Failure) -> Self {
-        let run = match state.kind {
+        let run = match state.job.kind {
             Kind::Import => "Import",
             Kind::DryRun => "Dry run",
             Kind::Undo => "Undo",
             Kind::UndoPreview => "Preview",
         };
-        let outlook = match state.kind.writes() {
+        let outlook = match state.job.kind.writes() {
             true => {
                 "It may have written more than it has counted. Once that fault is mended, the same command resumes it"
             }

@@ -38,6 +38,12 @@ pub enum Role {
     Searches,
 }
 
+impl Role {
+    pub fn is_search(self) -> bool {
+        matches!(self, Self::Answers | Self::Searches)
+    }
+}
+
 /// A key's whole sequence of rows, as a digest.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Entry {
@@ -49,7 +55,7 @@ pub struct Entry {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Repeats {
     Count,
-    /// Or each new student would change the school that all of them name.
+    /// If repeats counted, each new student would change the school that all of them name.
     Ignored,
 }
 
@@ -72,7 +78,7 @@ impl Sequence<'_> {
     }
 
     pub fn is_search(&self) -> bool {
-        matches!(self.0[0].role, Role::Answers | Role::Searches)
+        self.0[0].role.is_search()
     }
 
     /// Whether all its rows say the same, so that any one of them does the work of all.

@@ -11,8 +11,9 @@ use uuid::Uuid;
 
 use super::api::origin;
 use crate::app::{Services, entra_identity, system_random};
+use crate::jobs::{Kind, RunState, Runs};
 use crate::model::Clock;
-use crate::run::{Kind, Patience, RunState, Runs, Status};
+use crate::run::{StallTimeout, Status};
 use crate::schedule::Pickups;
 use crate::schedule::folders::{self, Folders};
 use crate::settings::{Environment, SettingError, Settings};
@@ -44,7 +45,7 @@ impl App {
                 Arc::new(storage.clone()),
                 settings,
                 Arc::new(Services::new(environment.clone(), clock).storing_dry_runs(Arc::new(storage.clone()))),
-                Patience::UNATTENDED,
+                StallTimeout::UNATTENDED,
                 clock,
                 system_random(),
             ),
@@ -63,7 +64,7 @@ impl App {
     /// Does nothing for a run that has not ended. A dry run must raise no alert, so its end is not reported.
     pub(super) fn record_ending(&self, state: &RunState, invocation: Option<Uuid>) {
         let status = match state.status() {
-            _ if state.kind == Kind::DryRun => return,
+            _ if state.job.kind == Kind::DryRun => return,
             Status::Queued | Status::Running => return,
             Status::Succeeded => Ending::Succeeded,
             Status::PartiallySucceeded => Ending::PartiallySucceeded,

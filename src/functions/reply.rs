@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tokio_util::io::ReaderStream;
 
 use super::envelope::EnvelopeError;
-use crate::run::SubmitError;
+use crate::jobs::SubmitError;
 use crate::settings::SettingError;
 use crate::store::StoreError;
 use crate::template::{Problem, TemplateError};

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::App;
-use crate::run::{RunState, Step, paths};
+use crate::jobs::{RunState, paths};
+use crate::run::Step;
 use crate::store::{StoreError, document};
 use crate::telemetry::Operation;
 
@@ -30,7 +31,7 @@ pub struct Message {
 
 /// Grows whenever a run moves on.
 pub fn work_done(state: &RunState) -> u64 {
-    state.splits as u64 + u64::from(state.total_rows.is_some()) + u64::from(state.tally.finished())
+    state.job.import.splits as u64 + u64::from(state.total_rows.is_some()) + u64::from(state.tally.finished())
 }
 
 pub fn operation(step: Step) -> Operation {

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use super::concurrency::Concurrency;
-use super::identities::{Identities, Ticket, Turn, Waits};
+use super::identities::{Identities, QueueEntry, Turn, Waits};
 use super::meter::{self, Meter};
 use super::pacing::{Load, Pacing, Signal};
 use super::{Allowance, Credential, Request, Response, Transport, TransportError};
@@ -57,7 +57,7 @@ pub struct Client {
 }
 
 /// Ends an identity's turn, also when the request is dropped.
-struct Sending<'a>(&'a Client, Ticket);
+struct Sending<'a>(&'a Client, QueueEntry);
 
 impl Drop for Sending<'_> {
     fn drop(&mut self) {
@@ -116,7 +116,7 @@ impl Client {
         if !self.is_own(request) {
             let message =
                 "The service sent a link to another host, which was not followed. Check the service's URL setting.";
-            return Err(Failure::NotDone(Fault::Lasting(message.into())));
+            return Err(Failure::NotDone(Fault::Permanent(message.into())));
         }
         let _slot = self.slots.acquire().await;
         let (mut failures, mut throttles, mut refusals, mut expired) = (0, 0, 0, None::<(usize, SecretString)>);
@@ -127,7 +127,7 @@ impl Client {
             let refused = expired.as_ref().filter(|(other, _)| *other == identity).map(|(_, token)| token);
             let token = match self.token(identity, refused, limits).await {
                 Ok(token) => token,
-                Err(Fault::Lasting(cause)) => {
+                Err(Fault::Permanent(cause)) => {
                     self.state().identities.refuse(identity, cause);
                     continue;
                 }
@@ -190,7 +190,7 @@ impl Client {
                 }
             };
             let may_repeat = match &reply {
-                Err(Failure::NotDone(fault)) => !matches!(fault, Fault::Lasting(_)),
+                Err(Failure::NotDone(fault)) => !matches!(fault, Fault::Permanent(_)),
                 _ => matches!(load, Load::Read),
             };
             if !may_repeat || failures > MOST_QUICK_RETRIES || self.clock.now() + pause >= limits.start_by {
@@ -233,7 +233,7 @@ impl Client {
                     let wait = self.impatience.run_until_cancelled(self.clock.sleep_until(moment));
                     wait.await.ok_or(Fault::Throttled(moment))?
                 }
-                Turn::Never(cause) => return Err(Fault::Lasting(cause)),
+                Turn::Never(cause) => return Err(Fault::Permanent(cause)),
             }
         }
     }
@@ -248,7 +248,7 @@ impl Client {
         let time_left = limits.patience.min(self.clock.until(limits.finish_by));
         timeout(time_left, token)
             .await
-            .unwrap_or_else(|_| Err(Fault::Passing("the sign-in service did not answer".into())))
+            .unwrap_or_else(|_| Err(Fault::Transient("the sign-in service did not answer".into())))
     }
 
     async fn attempt(
@@ -264,7 +264,7 @@ impl Client {
         }
         let Ok(mut authorization) = HeaderValue::try_from(format!("Bearer {}", token.expose_secret())) else {
             return (
-                Err(Failure::NotDone(Fault::Lasting("The access token holds characters that no token has.".into()))),
+                Err(Failure::NotDone(Fault::Permanent("The access token holds characters that no token has.".into()))),
                 Duration::ZERO,
             );
         };
@@ -276,11 +276,11 @@ impl Client {
             Ok(Ok(response)) => Ok(response),
             Ok(Err(TransportError::NeverSent(cause))) => {
                 let host = self.connection.url.host_str().unwrap_or_default();
-                Err(Failure::NotDone(Fault::Passing(format!("no connection to {host}: {cause}"))))
+                Err(Failure::NotDone(Fault::Transient(format!("no connection to {host}: {cause}"))))
             }
             Ok(Err(TransportError::Broken(cause))) => Err(Failure::Lost(format!("the connection broke: {cause}"))),
             Ok(Err(error @ TransportError::TooLarge)) => Err(match load {
-                Load::Read => Failure::NotDone(Fault::Lasting(format!(
+                Load::Read => Failure::NotDone(Fault::Permanent(format!(
                     "The service could not be read: {}. Check the service's URL setting, and that no key or lookup \
                      value is shared by very many records.",
                     error.cause()

@@ -85,9 +85,9 @@ fn fault(error: azure_core::Error) -> Fault {
             _ => false,
         });
     if may_pass {
-        return Fault::Passing("the sign-in service could not be reached".into());
+        return Fault::Transient("the sign-in service could not be reached".into());
     }
     let words = error.to_string();
     let cause = words.lines().next().unwrap_or_default().trim().trim_end_matches('.');
-    Fault::Lasting(format!("Sign-in failed: {cause}. Check the sign-in settings, or without them run `az login`."))
+    Fault::Permanent(format!("Sign-in failed: {cause}. Check the sign-in settings, or without them run `az login`."))
 }

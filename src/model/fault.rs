@@ -10,10 +10,10 @@ pub enum Fault {
     Throttled(Timestamp),
     /// May pass by itself. The text holds no cell value.
     #[error("{0}")]
-    Passing(String),
+    Transient(String),
     /// Needs a person. The text is a sentence that may quote the server, so it is never logged.
     #[error("{0}")]
-    Lasting(String),
+    Permanent(String),
 }
 
 /// The time that a call to a target may use.

@@ -1,6 +1,7 @@
 //! The vocabulary that every other module shares.
 
 mod clock;
+mod failure;
 mod fault;
 pub mod key;
 pub mod names;
@@ -14,6 +15,7 @@ mod value_json;
 mod view;
 
 pub use clock::{Clock, is_ahead, utc_day};
+pub use failure::{Cause, CauseKind, Failure, Subject, quoted};
 pub use fault::{Fault, Limits, backoff};
 pub use person::Person;
 pub use roles::Roles;

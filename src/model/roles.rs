@@ -18,6 +18,9 @@ pub struct Roles {
     /// The link from a merged record to the one that it was merged into.
     pub survivor: Option<usize>,
     pub modified_on: Option<usize>,
+    pub modified_by: Option<usize>,
+    pub created_on: Option<usize>,
+    pub version: Option<usize>,
 }
 
 impl Roles {
@@ -38,7 +41,10 @@ impl Roles {
             birth_date: find(&|it| it.kind == Kind::Date && it.name.eq_ignore_ascii_case("birthdate")),
             state: find(&|it| matches!(it.kind, Kind::State(_))),
             survivor: find(&|it| it.name == "masterid" && matches!(it.kind, Kind::Link(_))),
-            modified_on: find(&|it| it.name == "modifiedon" && it.kind.is_date()),
+            modified_on: find(&|it| ["modifiedon", "lastModifiedDateTime"].contains(&&*it.name) && it.kind.is_date()),
+            modified_by: find(&|it| it.name == "modifiedby" && matches!(it.kind, Kind::Link(_))),
+            created_on: find(&|it| it.name == "createdon" && it.kind.is_date()),
+            version: find(&|it| it.name == "versionnumber" && matches!(it.kind, Kind::Number(_))),
         }
     }
 }

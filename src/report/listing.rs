@@ -5,7 +5,8 @@ use jiff::{Span, Timestamp};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::run::{Filter, Found, Kind, RowCounts, RunState, Status};
+use crate::jobs::{Details, Kind, RowCounts, RunState};
+use crate::run::{Filter, Found, Status};
 
 const USUAL_LIMIT: usize = 20;
 const MOST: usize = 1000;
@@ -94,8 +95,8 @@ impl Search {
     }
 }
 
-impl From<Found> for Listing {
-    fn from(Found { states, has_more, unreadable }: Found) -> Self {
+impl From<Found<Details>> for Listing {
+    fn from(Found { states, has_more, unreadable }: Found<Details>) -> Self {
         let warnings = unreadable.iter().map(|cause| format!("An import is left out: {cause}.")).collect();
         Self { imports: states.iter().map(Listed::of).collect(), has_more, warnings }
     }
@@ -105,12 +106,12 @@ impl Listed {
     pub(super) fn of(state: &RunState) -> Self {
         Self {
             tracking_id: state.tracking_id,
-            kind: state.kind,
+            kind: state.job.kind,
             status: state.status(),
             template: state.template_name.clone(),
             file_name: state.file_name.clone(),
             submitted_at: state.submitted_at,
-            ended_at: state.ended_at,
+            ended_at: state.ended_at(),
             rows: state.summary(String::new).rows,
         }
     }

@@ -11,7 +11,7 @@ mod reach_tables;
 pub mod words;
 
 pub use advice::{Advice, Change, Limit, advise};
-pub use causes::{Cause, Causes};
+pub use causes::{CauseGroup, Causes};
 pub use listing::{Listed, Listing, Search};
 pub use overview::{Figures, Latency, Overview, Progress, Times};
 pub use page::{OPENING, content_security_policy, page};

@@ -13,7 +13,8 @@ use super::words;
 use crate::apply::Wait;
 use crate::apply::ledger::RecordCounts;
 use crate::http::Histogram;
-use crate::run::{Measurements, Phase, RunState, Setting};
+use crate::jobs::RunState;
+use crate::run::{Measurements, Phase, Setting};
 
 /// One window of the service's limits, so that a pause and the burst before it even out.
 const RATE_OVER_SECONDS: f64 = 300.0;
@@ -103,11 +104,11 @@ impl Progress {
         let (timeline, rows_done) = (&state.measurements.timeline, state.tally.finished());
         let unhurried =
             Self { rows_done, rows_per_second: None, seconds_left: None, waiting_for: None, next_try_at: None };
-        if state.phase == Phase::Ended {
+        if state.has_ended() {
             let has_rate = timeline.seconds > 0.0 && rows_done > 0;
             return Self { rows_per_second: has_rate.then(|| f64::from(rows_done) / timeline.seconds), ..unhurried };
         }
-        if now > state.saved_at.max(state.not_before.unwrap_or_default()) + SILENCE && state.phase != Phase::Parsing {
+        if now > state.saved_at.max(state.not_before.unwrap_or_default()) + SILENCE && state.phase != Phase::Preparing {
             let waiting_for = format!(
                 "someone to resume it; nothing has worked on it since {}. An app does so by itself; on the command \
                  line, repeat the command",

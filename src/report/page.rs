@@ -8,10 +8,10 @@ use minijinja::{Environment, UndefinedBehavior, Value};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use super::causes::{Cause, Causes};
+use super::causes::{CauseGroup, Causes};
 use super::chart::Chart;
 use super::{Overview, words};
-use crate::run::{RunState, Runs};
+use crate::jobs::{RunState, Runs};
 use crate::store::StoreError;
 
 /// How every report begins.
@@ -36,7 +36,7 @@ pub async fn page(runs: &Runs, state: &RunState) -> Result<String, StoreError> {
     let rarer_causes = causes.split_off(causes.len().min(SHOWN_CAUSES)).len();
     let sampled = causes.iter().flat_map(|cause| &cause.samples).map(|(row, _)| *row).collect();
     let names = runs.name_rows(state, sampled).await?;
-    let with_rows = |cause: &Cause| {
+    let with_rows = |cause: &CauseGroup| {
         let samples = cause.samples.iter().map(|(row, text)| {
             let name = names.get(row);
             json!({"line": name.map(|name| name.line), "key": name.map(|name| name.key.join(", ")), "text": text})
@@ -49,7 +49,7 @@ pub async fn page(runs: &Runs, state: &RunState) -> Result<String, StoreError> {
         "sources": settings.iter().map(|setting| setting.source.to_string()).collect::<Vec<_>>(),
         "chart": Chart::of(&state.measurements.timeline),
         "errors": causes.iter().map(with_rows).collect::<Vec<_>>(),
-        "error_file_advice": state.summary(String::new).rows.error_file_advice(!state.kind.writes()),
+        "error_file_advice": state.summary(String::new).rows.error_file_advice(!state.job.kind.writes()),
         "rows_read": rows_read,
         "rarer_causes": rarer_causes,
         "now": now,

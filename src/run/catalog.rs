@@ -9,8 +9,7 @@ use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
-use super::Runs;
-use super::state::{Phase, RunState, Status};
+use super::{Engine, Job, Run, Status};
 use crate::store::{Condition, StoreError};
 
 const FOLDER: &str = "index/runs";
@@ -28,9 +27,9 @@ pub struct Filter {
 }
 
 #[derive(Default)]
-pub struct Found {
+pub struct Found<J> {
     /// The newest first.
-    pub states: Vec<RunState>,
+    pub states: Vec<Run<J>>,
     pub has_more: bool,
     /// Why some states could not be read.
     pub unreadable: Vec<String>,
@@ -46,7 +45,7 @@ impl Filter {
             && self.before.is_none_or(|before| millisecond < before.as_millisecond())
     }
 
-    fn admits(&self, state: &RunState) -> bool {
+    fn admits<J>(&self, state: &Run<J>) -> bool {
         self.template.as_ref().is_none_or(|name| name.to_lowercase() == state.template_name.to_lowercase())
             && self.status.is_none_or(|status| status == state.status())
             && self.file.as_ref().is_none_or(|part| state.file_name.to_lowercase().contains(&part.to_lowercase()))
@@ -63,17 +62,17 @@ impl Filter {
     }
 }
 
-impl Runs {
+impl<J: Job> Engine<J> {
     /// Call before the state is saved, so that no crash can hide a run.
-    pub(super) async fn catalog(&self, state: &RunState) -> Result<(), StoreError> {
-        let stage = if state.phase == Phase::Ended { format!("{:?}", state.status()) } else { BEGUN.into() };
+    pub(super) async fn catalog(&self, state: &Run<J>) -> Result<(), StoreError> {
+        let stage = if state.has_ended() { format!("{:?}", state.status()) } else { BEGUN.into() };
         let (moment, template) = (state.submitted_at.as_millisecond(), digest(&state.template_name));
         let name = format!("{FOLDER}/{moment}_{}_{template}_{stage}", state.tracking_id);
         self.store.put(&name, Default::default(), Condition::Always).await.map(drop)
     }
 
-    pub async fn find(&self, filter: &Filter, limit: usize) -> Result<Found, StoreError> {
-        // First, since a run gains its name before it gives up its ticket.
+    pub async fn find(&self, filter: &Filter, limit: usize) -> Result<Found<J>, StoreError> {
+        // First, since a run gains its name before it leaves the queue.
         let unfinished = self.unfinished().await?;
         let names = self.store.list(FOLDER).await?;
         let wanted = filter.template.as_deref().map(digest);
@@ -89,9 +88,9 @@ impl Runs {
             }
         }
         let mut candidates = Vec::new();
-        for ticket in unfinished {
-            let moment = named.remove(&ticket.id).map_or(ticket.submitted_at.as_millisecond(), |(moment, ..)| moment);
-            candidates.push((moment, ticket.id));
+        for entry in unfinished {
+            let moment = named.remove(&entry.id).map_or(entry.submitted_at.as_millisecond(), |(moment, ..)| moment);
+            candidates.push((moment, entry.id));
         }
         let fitting = named.into_iter().filter(|(_, (_, fits, stages))| *fits && filter.may_admit(stages));
         candidates.extend(fitting.map(|(id, (moment, ..))| (moment, id)));

@@ -6,9 +6,7 @@ use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use uuid::Uuid;
 
-use super::state::{Kind, Phase, RunState};
-use super::turns::Turns;
-use super::{Runs, paths};
+use super::{Engine, Job, Run, RunQueue, paths};
 use crate::apply::Ledger;
 use crate::apply::holds::{Hold, Holds, LONGEST_HOLD};
 use crate::store::{StoreError, document};
@@ -25,40 +23,25 @@ fn holds_left_by(ledger: &Ledger, ended_at: Timestamp, settle: Duration) -> impl
     progress.holds.iter().map(|(id, hold)| (*id, Hold { owner: None, ..*hold })).chain(unanswered)
 }
 
-impl Runs {
-    pub(super) async fn update_turns<R>(&self, change: impl FnMut(&mut Turns) -> R) -> Result<R, StoreError> {
+impl<J: Job> Engine<J> {
+    pub async fn update_queue<R>(&self, change: impl FnMut(&mut RunQueue) -> R) -> Result<R, StoreError> {
         let rebuild = async {
-            let mut turns = Turns::default();
-            for state in self.writing_runs().await?.iter().filter(|state| state.phase != Phase::Ended) {
-                turns.join(state.tracking_id, &state.line(), &state.fingerprint, state.submitted_at);
+            let mut queue = RunQueue::default();
+            for state in self.writing_runs().await?.iter().filter(|state| !state.has_ended()) {
+                queue.join(state.tracking_id, &state.pipeline(), &state.fingerprint, state.submitted_at);
             }
-            Ok(turns)
+            Ok(queue)
         };
         document::update_or_rebuild(&*self.store, paths::UNFINISHED, rebuild, change).await
     }
 
-    /// The import of this template that was submitted last.
-    pub async fn latest(&self, line: &str) -> Result<Option<RunState>, StoreError> {
-        let rebuild = async {
-            let runs = self.writing_runs().await?;
-            Ok(runs.iter().rfind(|run| run.kind == Kind::Import && run.line() == line).map(|run| run.tracking_id))
-        };
-        match document::update_or_rebuild(&*self.store, &paths::latest(line), rebuild, |id| *id).await? {
-            Some(id) => self.state(id).await,
-            None => Ok(None),
-        }
-    }
-
     /// The records that the writes of ended runs may still change.
-    pub(super) async fn holds(&self) -> Result<Holds, StoreError> {
+    pub async fn holds(&self) -> Result<Holds, StoreError> {
         self.update_holds(|holds| holds.clone()).await
     }
 
     /// Call when a run ends.
-    pub(super) async fn pass_on_holds(&self, state: &RunState, ledger: &Ledger) -> Result<(), StoreError> {
-        if !state.kind.writes() {
-            return Ok(());
-        }
+    pub(super) async fn pass_on_holds(&self, ledger: &Ledger) -> Result<(), StoreError> {
         let now = self.clock.now();
         let own: Holds =
             holds_left_by(ledger, now, self.settings.settle).filter(|(_, hold)| hold.until > now).collect();
@@ -73,8 +56,8 @@ impl Runs {
         let rebuild = async {
             let (mut holds, now) = (Holds::new(), self.clock.now());
             for state in self.writing_runs().await? {
-                let Some(ended_at) = state.ended_at.filter(|moment| *moment + LONGEST_HOLD > now) else { continue };
-                if let Some(ledger) = if_readable(self.ledger_of(state.tracking_id).await)? {
+                let Some(ended_at) = state.ended_at().filter(|moment| *moment + LONGEST_HOLD > now) else { continue };
+                if let Some(ledger) = if_readable(self.ledger(state.tracking_id).await)? {
                     holds.extend(holds_left_by(&ledger, ended_at, self.settings.settle).filter(|it| it.1.until > now));
                 }
             }
@@ -83,13 +66,13 @@ impl Runs {
         document::update_or_rebuild(&*self.store, paths::HOLDS, rebuild, change).await
     }
 
-    /// Every import and undo, in the order submitted. It lists the whole store, so it is only for rebuilding.
-    async fn writing_runs(&self) -> Result<Vec<RunState>, StoreError> {
+    /// Every run that writes, in the order submitted. It lists the whole store, so it is only for rebuilding.
+    async fn writing_runs(&self) -> Result<Vec<Run<J>>, StoreError> {
         let ids: Vec<_> =
             self.store.list(paths::RUNS).await?.iter().filter_map(|path| paths::run_of_state(path)).collect();
         let (mut reads, mut states) = (stream::iter(ids).map(|id| self.state(id)).buffered(READS_AT_ONCE), Vec::new());
         while let Some(state) = reads.next().await {
-            states.extend(if_readable(state)?.flatten().filter(|state| state.kind.writes()));
+            states.extend(if_readable(state)?.flatten().filter(|state| state.job.writes()));
         }
         states.sort_by_key(|state| state.submitted_at);
         Ok(states)
@@ -97,7 +80,7 @@ impl Runs {
 }
 
 /// One run's damaged files must not stop the others.
-pub(super) fn if_readable<T>(read: Result<T, StoreError>) -> Result<Option<T>, StoreError> {
+pub fn if_readable<T>(read: Result<T, StoreError>) -> Result<Option<T>, StoreError> {
     match read {
         Err(StoreError::Unreadable(_)) => Ok(None),
         read => read.map(Some),

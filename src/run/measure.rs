@@ -6,10 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::effective::EffectiveSettings;
-use super::held::Held;
-use super::invoke::Step;
-use super::state::{Phase, RunState};
 use super::timeline::{Slot, Timeline};
+use super::{Job, LeasedRun, Phase, Run, Step};
 use crate::apply::Wait;
 use crate::http::{Histogram, Traffic};
 
@@ -51,7 +49,7 @@ fn seconds_between(start: Timestamp, end: Timestamp) -> f64 {
     end.duration_since(start).as_secs_f64().max(0.0)
 }
 
-impl RunState {
+impl<J> Run<J> {
     /// Accounts for the time since the last invocation.
     pub(super) fn measure_gap(&mut self, now: Timestamp) {
         let measured = &mut self.measurements;
@@ -73,7 +71,7 @@ impl RunState {
     }
 }
 
-impl Held<'_> {
+impl<J: Job> LeasedRun<'_, J> {
     /// Accounts for the time since the last save.
     pub(super) fn measure(&mut self, now: Timestamp) {
         let (traffic, finished) = (self.meter.take(now), self.state.tally.finished());
@@ -91,7 +89,7 @@ impl Held<'_> {
         }
         let measured = &mut self.state.measurements;
         let took_its_fill = measured.settings.number("RowBatchSize") == Some(self.rows_taken);
-        measured.capped += u64::from(took_its_fill && self.state.phase == Phase::Importing);
+        measured.capped += u64::from(took_its_fill && self.state.phase == Phase::Working);
         if step == Step::ParseFile { measured.parsing.add(took) } else { measured.importing.add(took) }
     }
 }

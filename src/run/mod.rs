@@ -1,145 +1,122 @@
-//! An import's life: submitted, split by `parsefile`, written by `importrowdatas`, and reported.
+//! A run's life, whatever its job: its state, its place in the queue, and the invocations that advance it.
 //!
-//! The command line and the Functions handler call the same steps. A step may be repeated, or
-//! dropped at any point; the stored state alone says what is left to do.
+//! A step may be repeated, or dropped at any point. What is stored alone says what is left to do.
 
+mod cancel;
 mod catalog;
-mod delta;
 mod effective;
-mod end;
-mod error_file;
-mod failures;
-mod finish;
-mod held;
-mod import;
 mod indexes;
 mod invoke;
-mod log;
+mod leased;
+mod lifecycle;
+mod lock;
 mod measure;
-mod origins;
-mod parse;
 pub mod paths;
-mod reach_settings;
-mod repair;
-mod sole_turn;
-mod splits;
+mod phase;
+mod queue;
 mod state;
-mod submit;
-mod summary;
-mod threshold;
 mod timeline;
-mod turns;
 
+use std::any::Any;
+use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use async_trait::async_trait;
+pub use cancel::Cancellation;
 pub use catalog::{Filter, Found};
 pub use effective::{EffectiveSettings, Setting, Source};
+pub use indexes::if_readable;
 pub use invoke::{Invocation, Invoked, Step, WakeUp, keep as keep_lease};
+pub use leased::LeasedRun;
+pub use lock::StoredLock;
 pub use measure::Measurements;
-pub use reach_settings::read as read_reach_settings;
-pub use repair::{Cancellation, RepairError, RowName, UndoSummary, result_file_name};
-pub use state::{Difference, Halt, Kind, Phase, RowError, RunState, Status, line};
-pub use submit::{Prepared, Submission, SubmitError, content_digest};
-pub use summary::{RowCounts, Summary};
+pub use phase::{Event, Halt, Phase};
+pub use queue::{QueueEntry, RunQueue};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+pub use state::{RowError, Run, Status, pipeline};
 pub use timeline::{Slot, Timeline};
-pub use turns::Ticket;
 use uuid::Uuid;
 
-use crate::apply::{Allowance, Records, Target};
-use crate::http::Connection;
+use crate::apply::{Ledger, Stop};
+use crate::migration::Migrating;
 use crate::model::Clock;
-use crate::settings::{SettingError, Settings};
-use crate::store::{Store, StoreError, document};
-use crate::template::TargetOptions;
+use crate::settings::Settings;
+use crate::store::{Store, StoreError, Version, document};
 
-/// Finds the system that a template writes to.
-pub trait Connector: Send + Sync {
-    /// Tells environments apart, so that an import begun in one is never finished in another.
-    fn destination(&self, options: &TargetOptions) -> Result<String, SettingError>;
+/// What a run does, and what it stores about that. Each step stops when its budget is spent, and is then called again.
+#[async_trait]
+pub trait Job: Clone + Default + Serialize + DeserializeOwned + Send + Sync + 'static {
+    /// What the steps need in order to reach a service.
+    type Connector: Send + Sync;
 
-    fn target(&self, request: TargetRequest) -> Result<Arc<dyn Target>, SettingError>;
+    /// Whether it changes the destination, and so must wait its turn.
+    fn writes(&self) -> bool;
 
-    /// The Dataverse environment that holds Reach's own records, whatever a template writes to.
-    fn reach(&self, random: fastrand::Rng) -> Result<Arc<dyn Records>, SettingError>;
+    async fn prepare(run: &mut LeasedRun<'_, Self>) -> Result<(), Stop>;
 
-    /// That same environment, for tools that ask it about itself.
-    fn dataverse_connection(&self) -> Result<Connection, SettingError> {
-        Err(SettingError::new("DataverseUrl", "is not set"))
-    }
+    async fn work(run: &mut LeasedRun<'_, Self>) -> Result<(), Stop>;
+
+    /// Follows the work however that ended. It cannot fail the run.
+    async fn finish(run: &mut LeasedRun<'_, Self>) -> Result<(), Stop>;
+
+    /// Comes between the run's end and the saving of it.
+    async fn announce_end(run: &mut LeasedRun<'_, Self>);
 }
 
-pub struct TargetRequest<'a> {
-    pub options: &'a TargetOptions,
-    /// The most requests in flight.
-    pub ceiling: usize,
-    /// The dry run that the target serves, if it must not write.
-    pub dry_run: Option<Uuid>,
-    pub random: fastrand::Rng,
-}
-
-/// How long an import may go without progress before it fails.
+/// How long a run may go without progress before it fails.
 #[derive(Clone, Copy, Debug)]
-pub struct Patience {
+pub struct StallTimeout {
     /// While the target has never answered, which more often means a wrong address than an outage.
     pub at_first: Duration,
     pub later: Duration,
 }
 
-impl Patience {
+impl StallTimeout {
     pub const UNATTENDED: Self = Self { at_first: Duration::from_secs(4 * 3600), later: Duration::from_secs(4 * 3600) };
     pub const AT_A_TERMINAL: Self = Self { at_first: Duration::from_secs(20), later: Duration::from_secs(3600) };
 }
 
-/// All the imports of one store.
-pub struct Runs {
+/// All the runs of one store.
+pub struct Engine<J: Job> {
     pub store: Arc<dyn Store>,
     pub settings: Settings,
     pub clock: Clock,
-    pub connector: Arc<dyn Connector>,
-    patience: Patience,
+    pub connector: J::Connector,
+    stall_timeout: StallTimeout,
     random: Mutex<fastrand::Rng>,
-    /// Spares a file that outlasts its window from being read again from the start.
-    paused_parser: Mutex<Option<(Uuid, splits::Splitter)>>,
-    paused_error_file: Mutex<Option<error_file::ErrorFileDraft>>,
-    /// The same for an undo's plan, by run and attempt.
-    paused_planning: Mutex<Option<((Uuid, u32), repair::Planning)>>,
+    /// What steps have left for their run's next invocation, by run and that invocation's number.
+    paused: Mutex<VecDeque<(Uuid, u32, Box<dyn Any + Send>)>>,
 }
 
-impl Runs {
+impl<J: Job> Engine<J> {
     pub fn new(
         store: Arc<dyn Store>,
         settings: Settings,
-        connector: Arc<dyn Connector>,
-        patience: Patience,
+        connector: J::Connector,
+        stall_timeout: StallTimeout,
         clock: Clock,
         random: fastrand::Rng,
     ) -> Self {
-        Self {
-            store,
-            settings,
-            clock,
-            connector,
-            patience,
-            random: Mutex::new(random),
-            paused_parser: Mutex::default(),
-            paused_error_file: Mutex::default(),
-            paused_planning: Mutex::default(),
-        }
+        let (store, random) = (Arc::new(Migrating(store)), Mutex::new(random));
+        Self { store, settings, clock, connector, stall_timeout, random, paused: Mutex::default() }
     }
 
-    pub async fn state(&self, id: Uuid) -> Result<Option<RunState>, StoreError> {
-        Ok(document::load(&*self.store, &paths::state(id)).await?.map(|(state, _)| state))
+    pub async fn state(&self, id: Uuid) -> Result<Option<Run<J>>, StoreError> {
+        Ok(self.stored(id).await?.map(|(state, _)| state))
     }
 
-    fn random(&self) -> fastrand::Rng {
+    pub async fn stored(&self, id: Uuid) -> Result<Option<(Run<J>, Version)>, StoreError> {
+        document::load(&*self.store, &paths::state(id)).await
+    }
+
+    pub async fn ledger(&self, id: Uuid) -> Result<Ledger, StoreError> {
+        Ledger::open(self.store.clone(), paths::ledger(id), self.clock, self.new_id()).await
+    }
+
+    pub fn random(&self) -> fastrand::Rng {
         self.random.lock().unwrap_or_else(PoisonError::into_inner).fork()
-    }
-
-    /// For writes that are all sent by `deadline`.
-    fn allowance(&self, destination: &str, deadline: jiff::Timestamp, kind: Kind) -> Allowance {
-        let (path, limit) = (paths::allowance(destination), self.settings.daily_write_limit.filter(|_| kind.writes()));
-        Allowance::new(self.store.clone(), path, limit, self.clock, self.new_id(), deadline)
     }
 
     pub fn new_id(&self) -> Uuid {

@@ -44,6 +44,8 @@ pub struct Options {
     /// `None` answers at once, without limits. `Some(n)` runs the cost model `n` times faster
     /// than real time.
     pub time_scale: Option<f64>,
+    /// What its clock reads when it opens, if not the time of day.
+    pub opened_at: Option<jiff::Timestamp>,
     /// Web servers, each with its own limits.
     pub servers: usize,
     /// Acts as a plug-in that refuses any record holding this text.
@@ -66,6 +68,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             time_scale: None,
+            opened_at: None,
             servers: 2,
             reject_containing: None,
             data_file: None,

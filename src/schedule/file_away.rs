@@ -7,7 +7,8 @@ use super::book::{Book, Stage, Taken};
 use super::folders::Moved;
 use super::names::{self, Filing};
 use super::{Pickups, reading, taken_path};
-use crate::run::{Halt, Phase, RunState, content_digest, paths};
+use crate::jobs::{RunState, content_digest, paths};
+use crate::run::{Halt, Phase};
 use crate::store::{Condition, StoreError, document};
 
 const STATE_DELETED: &str =
@@ -22,15 +23,15 @@ impl Pickups<'_> {
             // A run without a count of rows is said to have written nothing, which is not known of this one.
             (_, None) => (STATE_DELETED.into(), Some(0)),
         };
-        let halt = Some(Halt::Failed(cause));
-        Ok(RunState { tracking_id: file.id, phase: Phase::Ended, halt, total_rows, ..RunState::default() })
+        let phase = Phase::Ended { halt: Some(Halt::Failed(cause)), at: self.runs.clock.now() };
+        Ok(RunState { tracking_id: file.id, phase, total_rows, ..RunState::default() })
     }
 
     /// Takes the oldest file one step on. False if there is none, or its import has not ended.
     pub(super) async fn file_away(&self, book: &mut Book) -> Result<bool, StoreError> {
         let Some(file) = book.moving.first_mut() else { return Ok(false) };
         let state = self.outcome(file).await?;
-        if state.phase != Phase::Ended {
+        if !state.has_ended() {
             return Ok(false);
         }
         let is_filed = match &file.filed_as {
@@ -79,7 +80,7 @@ impl Pickups<'_> {
         {
             return Ok(false);
         }
-        if state.halt.is_some() || (state.tally.failed > 0 && !state.has_error_file) {
+        if state.halt().is_some() || (state.tally.failed > 0 && !state.has_error_file) {
             let summary = state.summary(String::new);
             let lines = [vec![summary.message], summary.warnings, vec![format!("Tracking id: {}", file.id)]].concat();
             let cause = reading(&filing.cause, move || text_file(&lines)).await?;

@@ -20,7 +20,8 @@ use uuid::Uuid;
 use self::book::{Book, Pickup};
 use self::folders::Folders;
 pub use self::report::{FileReport, PickupReport};
-use crate::run::{RunState, Runs, SubmitError, line, paths};
+use crate::jobs::{RunState, Runs, SubmitError, paths};
+use crate::run::pipeline;
 use crate::settings::SettingError;
 use crate::store::{Condition, StoreError, document};
 use crate::template::{Schedule, TargetOptions, Template, TemplateError};
@@ -121,8 +122,8 @@ impl Pickups<'_> {
     }
 
     /// The imports that this template's apply in order with.
-    pub fn line(&self, template: &Scheduled) -> Result<String, SettingError> {
-        Ok(line(&self.runs.connector.destination(&template.target)?, &template.name))
+    pub fn pipeline(&self, template: &Scheduled) -> Result<String, SettingError> {
+        Ok(pipeline(&self.runs.connector.destination(&template.target)?, &template.name))
     }
 
     fn fresh_pickup(&self, template: &Scheduled) -> Pickup {

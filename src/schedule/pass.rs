@@ -3,7 +3,8 @@
 use super::book::{Book, Pickup, Stage, Taken};
 use super::folders::Moved;
 use super::{Pass, PickupError, Pickups, Scheduled, names, pickup_path, taken_path};
-use crate::run::{Kind, Phase, Submission, SubmitError, keep_lease};
+use crate::jobs::{Kind, Submission, SubmitError};
+use crate::run::keep_lease;
 use crate::settings::Tuning;
 use crate::source::limits::check_file_size;
 use crate::store::{Condition, StoreError, Version, document};
@@ -67,7 +68,7 @@ impl Pickups<'_> {
             if (book == before || self.save(template, &book, condition).await?) && !has_more {
                 pass.open = book.open.map(|pickup| pickup.id);
                 for file in &book.moving {
-                    pass.imports.extend(self.runs.state(file.id).await?.filter(|state| state.phase != Phase::Ended));
+                    pass.imports.extend(self.runs.state(file.id).await?.filter(|state| !state.has_ended()));
                 }
                 return Ok(());
             }

@@ -7,7 +7,8 @@ use uuid::Uuid;
 use super::book::{Pickup, Taken};
 use super::names::{self, Filing};
 use super::{Pickups, pickup_path, taken_path};
-use crate::run::{RowCounts, Status};
+use crate::jobs::RowCounts;
+use crate::run::Status;
 use crate::store::{StoreError, document};
 
 #[derive(Debug, Serialize)]
@@ -104,7 +105,7 @@ impl Pickups<'_> {
             warnings: summary.warnings,
             processed_file: filing.as_ref().map(|filing| filing.source.clone()),
             error_file: filing.as_ref().filter(|_| state.has_error_file).map(|filing| filing.failed_rows.clone()),
-            cause_file: filing.filter(|_| state.halt.is_some()).map(|filing| filing.cause),
+            cause_file: filing.filter(|_| state.halt().is_some()).map(|filing| filing.cause),
         })
     }
 }

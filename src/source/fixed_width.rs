@@ -81,6 +81,10 @@ struct FixedRows {
 }
 
 impl Rows for FixedRows {
+    fn lines(&mut self) -> Option<&mut Lines> {
+        Some(&mut self.lines)
+    }
+
     fn next_row(&mut self) -> Result<Option<Row>, SourceError> {
         while self.lines.advance()? {
             if self.lines.number() > self.header_lines {
@@ -98,7 +102,9 @@ impl FixedRows {
     fn cut_line(&mut self) -> Row {
         let line = self.lines.line();
         let (line, report) = line.split_once(ROW_MARK).unwrap_or((line, ""));
-        let origin = report.split_once(ID_MARK).and_then(|(_, rest)| rest.split('\t').next()?.trim().parse().ok());
+        let origin = report.split_once(ID_MARK).and_then(|(number, rest)| {
+            Some((rest.split('\t').next()?.trim().parse().ok()?, number.trim().parse().unwrap_or(0)))
+        });
         let is_ascii = line.is_ascii();
         self.starts.clear();
         if !is_ascii {

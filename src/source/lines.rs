@@ -1,7 +1,7 @@
 //! A text file as decoded lines of bounded length.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Seek};
+use std::io::{BufRead, BufReader, Read, Seek};
 
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
@@ -34,7 +34,7 @@ impl TextFile {
             .strip_bom(true)
             .build(file);
         let text = BufReader::with_capacity(BUFFER_BYTES, decoder);
-        Ok(Lines { text, encoding: self.encoding, line: String::new(), ending: "", number: 0 })
+        Ok(Lines { text, encoding: self.encoding, line: String::new(), ending: "", number: 0, bytes_read: 0 })
     }
 }
 
@@ -51,7 +51,11 @@ pub(super) struct Lines {
     line: String,
     ending: &'static str,
     number: u64,
+    bytes_read: u64,
 }
+
+/// The end of a line: its number, and the decoded bytes up to there.
+pub(super) type Offset = (u64, u64);
 
 impl Lines {
     /// The current line, without its ending.
@@ -67,12 +71,24 @@ impl Lines {
         self.number
     }
 
+    pub fn offset(&self) -> Offset {
+        (self.number, self.bytes_read)
+    }
+
+    /// Moves on to a later place, without looking at the lines between.
+    pub fn skip_to(&mut self, (number, bytes): Offset) -> std::io::Result<()> {
+        std::io::copy(&mut (&mut self.text).take(bytes.saturating_sub(self.bytes_read)), &mut std::io::sink())?;
+        (self.number, self.bytes_read) = (number, bytes);
+        Ok(())
+    }
+
     /// Moves to the next line. False at the end of the file.
     pub fn advance(&mut self) -> Result<bool, SourceError> {
         let mut bytes = std::mem::take(&mut self.line).into_bytes();
         bytes.clear();
         self.number += 1;
         self.ending = self.read_to_ending(&mut bytes)?;
+        self.bytes_read += (bytes.len() + self.ending.len()) as u64;
         let (number, encoding) = (self.number, self.encoding);
         if memchr::memchr(0, &bytes).is_some() {
             refuse!(

@@ -25,13 +25,18 @@ pub use left_out::LeftOut;
 pub use lines::encoding_named;
 pub use listing::Listing;
 pub use options::{FixedColumn, ReadOptions, Wanted};
-pub use reader::{Reader, is_workbook};
+pub use reader::{Bookmark, Reader, is_workbook};
 pub use row::{Cell, CellKind, Row};
 pub use shape::{Format, IMPORT_ERROR, IMPORT_ID, IMPORT_ROW, Shape, fold};
 
 /// The rows of one format in file order, without the empty ones.
 trait Rows {
     fn next_row(&mut self) -> Result<Option<Row>, SourceError>;
+
+    /// None for a workbook, which cannot be entered in the middle.
+    fn lines(&mut self) -> Option<&mut lines::Lines> {
+        None
+    }
 }
 
 /// A file whose header has been found, with the rows below it.

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Read, Seek};
 
+use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::error::refuse;
 use super::left_out::{LeftOut, SkipLines};
 use super::limits;
-use super::lines::TextFile;
+use super::lines::{Offset, TextFile};
 use super::shape::{ReportColumns, fold};
 use super::totals::{Finding, Totals};
 use super::{ReadOptions, Row, Rows, Shape, SourceError, Table, Wanted, delimited, fixed_width, header, workbook};
@@ -28,8 +29,16 @@ pub struct Reader {
     shape: Shape,
     rows: Box<dyn Rows + Send>,
     skip_lines: SkipLines,
-    totals: Totals,
     report_columns: Option<ReportColumns>,
+    read: Bookmark,
+}
+
+/// How far a file has been read, and what its rows so far have shown.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Bookmark {
+    last_row: u64,
+    offset: Option<Offset>,
+    totals: Totals,
     /// Set for an error file.
     origins: Option<BTreeSet<Uuid>>,
     notes: Vec<String>,
@@ -41,16 +50,48 @@ impl Reader {
     pub fn open(file: File, file_name: &str, options: &ReadOptions, wanted: &Wanted) -> Result<Reader, SourceError> {
         let Table { shape, rows, notes, is_error_file } = open_table(file, file_name, options, wanted)?;
         let position = |key: &String| wanted.columns.iter().position(|name| fold(name) == fold(key));
-        Ok(Reader {
+        let read = Bookmark {
+            last_row: 0,
+            offset: None,
             totals: Totals::new(wanted.key_columns.iter().filter_map(position).map(|at| shape.positions[at])),
+            origins: is_error_file.then(BTreeSet::new),
+            notes,
+            unlisted_notes: 0,
+        };
+        Ok(Reader {
             report_columns: shape.report_columns(),
             shape,
             rows,
             skip_lines: SkipLines::new(&options.skip_lines),
-            origins: is_error_file.then(BTreeSet::new),
-            notes,
-            unlisted_notes: 0,
+            read,
         })
+    }
+
+    pub fn bookmark(&mut self) -> Bookmark {
+        Bookmark { offset: self.rows.lines().map(|lines| lines.offset()), ..self.read.clone() }
+    }
+
+    /// For a reader that has just been opened. Text is skipped unread, but a workbook's rows are read again.
+    pub fn skip_to(&mut self, bookmark: Bookmark) -> Result<(), SourceError> {
+        match (self.rows.lines(), bookmark.offset) {
+            (Some(lines), Some(offset)) => lines.skip_to(offset)?,
+            _ => {
+                while self.read.last_row < bookmark.last_row
+                    && let Some(row) = self.rows.next_row()?
+                {
+                    self.read.last_row = row.number();
+                }
+            }
+        }
+        self.read = bookmark;
+        Ok(())
+    }
+
+    /// For a row of an error file, the import that it comes from and its line there, or 0.
+    pub fn origin_of(&self, row: &Row) -> Option<(Uuid, u32)> {
+        let cell = |column: usize| row.cell(column).text.trim();
+        let in_columns = |own: ReportColumns| Some((cell(own.id?).parse().ok()?, cell(own.row).parse().unwrap_or(0)));
+        self.report_columns.and_then(in_columns).or(row.origin())
     }
 
     pub fn shape(&self) -> &Shape {
@@ -59,11 +100,12 @@ impl Reader {
 
     /// For an error file, the imports that the rows so far say they come from.
     pub fn origins(&self) -> Option<&BTreeSet<Uuid>> {
-        self.origins.as_ref()
+        self.read.origins.as_ref()
     }
 
     pub fn next_row(&mut self) -> Result<Option<Row>, SourceError> {
         while let Some(mut row) = self.rows.next_row()? {
+            self.read.last_row = row.number();
             row.unwrap_cells();
             if self.repeats_header(&row) {
                 self.note(&row, "repeats the column names, and was not imported");
@@ -91,23 +133,23 @@ impl Reader {
 
     /// Sentences for the user on the non-empty lines so far that are no records.
     pub fn notes(&self) -> Vec<String> {
-        let unlisted =
-            (self.unlisted_notes > 0).then(|| format!("Further lines that are no records: {}.", self.unlisted_notes));
-        self.notes.iter().cloned().chain(unlisted).collect()
+        let unlisted = (self.read.unlisted_notes > 0)
+            .then(|| format!("Further lines that are no records: {}.", self.read.unlisted_notes));
+        self.read.notes.iter().cloned().chain(unlisted).collect()
     }
 
     fn note(&mut self, row: &Row, clause: &str) {
-        if self.notes.len() < MOST_NOTES {
-            self.notes.push(format!("{} {} {clause}.", header::unit(&self.shape.format), row.number()));
+        if self.read.notes.len() < MOST_NOTES {
+            self.read.notes.push(format!("{} {} {clause}.", header::unit(&self.shape.format), row.number()));
         } else {
-            self.unlisted_notes += 1;
+            self.read.unlisted_notes += 1;
         }
     }
 
     fn note_origin(&mut self, row: &Row) -> Result<(), SourceError> {
-        let Some(origins) = &mut self.origins else { return Ok(()) };
-        let cell = self.report_columns.and_then(|columns| row.cell(columns.id?).text.trim().parse().ok());
-        origins.extend(cell.or(row.origin()));
+        let origin = self.origin_of(row);
+        let Some(origins) = &mut self.read.origins else { return Ok(()) };
+        origins.extend(origin.map(|(import, _)| import));
         if origins.len() > MOST_ORIGINS {
             refuse!(
                 "The file holds the failed rows of more than {MOST_ORIGINS} imports. Import each error file alone."
@@ -125,7 +167,7 @@ impl Reader {
                 .add_defect("The row is marked as misaligned. Put each value in its place, and delete the mark.");
         }
         // What a person has left in an error file is a record.
-        match if self.origins.is_some() { Finding::Record } else { self.totals.judge(row) } {
+        match if self.read.origins.is_some() { Finding::Record } else { self.read.totals.judge(row) } {
             Finding::Record => {}
             Finding::Totals => row.leave_out(LeftOut::Totals),
             Finding::Either => row.replace_defect(

@@ -51,9 +51,9 @@ pub struct Row {
     line: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     skipped: Option<LeftOut>,
-    /// The import that a line of a fixed-width error file comes from.
+    /// The import and the line that a line of a fixed-width error file comes from.
     #[serde(skip)]
-    origin: Option<Uuid>,
+    origin: Option<(Uuid, u32)>,
 }
 
 impl Row {
@@ -154,7 +154,7 @@ impl Row {
         self.defect = Some(defect.into());
     }
 
-    pub(super) fn origin(&self) -> Option<Uuid> {
+    pub(super) fn origin(&self) -> Option<(Uuid, u32)> {
         self.origin
     }
 
@@ -181,7 +181,7 @@ impl Row {
         self.line.as_deref()
     }
 
-    pub(super) fn set_line(&mut self, line: &str, origin: Option<Uuid>) {
+    pub(super) fn set_line(&mut self, line: &str, origin: Option<(Uuid, u32)>) {
         (self.line, self.origin) = (Some(line.into()), origin);
     }
 

@@ -40,6 +40,7 @@ pub(super) enum Finding {
     Either,
 }
 
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub(super) struct Totals {
     /// The position of each column that identifies a record, and whether its cells so far have all held a digit.
     keys: Vec<(usize, Option<bool>)>,

@@ -9,6 +9,7 @@ use super::date_parts::{DateParts, Year};
 use super::evidence::Clue;
 use super::time::{read_time, split_off_time};
 use super::{is_digits, plain};
+use crate::model::Cause;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum DateOrder {
@@ -26,12 +27,14 @@ pub struct WrittenDate {
     pub has_century: bool,
 }
 
-const NO_SUCH_DAY: &str = "is not a day in the calendar";
+fn no_such_day() -> Cause {
+    Cause::bad_value("is not a day in the calendar")
+}
 
 /// Reads a date by the strftime `format`, or else in any usual spelling.
 ///
 /// The format's order of day and month, or failing that `order`, decides dates like `03/04/2026`.
-pub fn read_date(text: &str, format: Option<&str>, order: Option<DateOrder>) -> Result<WrittenDate, String> {
+pub fn read_date(text: &str, format: Option<&str>, order: Option<DateOrder>) -> Result<WrittenDate, Cause> {
     let text = plain(text);
     if let Some(written) = format.and_then(|format| read_exactly(&text, format)) {
         return Ok(written);
@@ -44,15 +47,16 @@ pub fn read_date(text: &str, format: Option<&str>, order: Option<DateOrder>) -> 
     let year = full_year(year, &habits).map_err(|cause| with_formats(&text, cause))?;
     let date = match parts {
         DateParts::Clear { month, day, .. } => {
-            Date::new(year, month, day).map_err(|_| with_formats(&text, NO_SUCH_DAY))?
+            Date::new(year, month, day).map_err(|_| with_formats(&text, no_such_day()))?
         }
         DateParts::Unordered { first, second, .. } => in_order(readings(first, second, year), habits.order.or(order))?,
     };
     if time.is_empty() {
         return Ok(WrittenDate { date, time: None, offset: None, has_century });
     }
-    let (time, offset) =
-        read_time(time).ok_or("has a time that cannot be read; write it like 14:30, 2:30 PM or 14:30:00-05:00")?;
+    let (time, offset) = read_time(time).ok_or_else(|| {
+        Cause::bad_value("has a time that cannot be read").remedy("write it like 14:30, 2:30 PM or 14:30:00-05:00")
+    })?;
     Ok(WrittenDate { date, time: Some(time), offset, has_century })
 }
 
@@ -77,53 +81,58 @@ fn readings(first: i8, second: i8, year: i16) -> (Option<Date>, Option<Date>) {
     (Date::new(year, second, first).ok(), Date::new(year, first, second).ok())
 }
 
-fn in_order(readings: (Option<Date>, Option<Date>), order: Option<DateOrder>) -> Result<Date, &'static str> {
+fn in_order(readings: (Option<Date>, Option<Date>), order: Option<DateOrder>) -> Result<Date, Cause> {
     match (readings, order) {
-        ((None, None), _) => Err(NO_SUCH_DAY),
+        ((None, None), _) => Err(no_such_day()),
         ((Some(one), Some(other)), None) if one != other => {
-            Err("reads two ways, day first or month first; set date_format under [source], or write it like 2026-04-02")
+            Err(Cause::bad_value("reads two ways, day first or month first")
+                .remedy("set date_format under [source], or write it like 2026-04-02"))
         }
         ((Some(date), _), None | Some(DateOrder::DayFirst)) | ((_, Some(date)), None | Some(DateOrder::MonthFirst)) => {
             Ok(date)
         }
-        ((None, _), Some(DateOrder::DayFirst)) => Err("is not a date with the day first; write it like 2026-04-02"),
-        ((_, None), Some(DateOrder::MonthFirst)) => Err("is not a date with the month first; write it like 2026-04-02"),
+        ((None, _), Some(DateOrder::DayFirst)) => {
+            Err(Cause::bad_value("is not a date with the day first").remedy("write it like 2026-04-02"))
+        }
+        ((_, None), Some(DateOrder::MonthFirst)) => {
+            Err(Cause::bad_value("is not a date with the month first").remedy("write it like 2026-04-02"))
+        }
     }
 }
 
-fn full_year(year: Year, habits: &Habits) -> Result<i16, &'static str> {
+fn full_year(year: Year, habits: &Habits) -> Result<i16, Cause> {
     match year {
         Year::Full(year) => Ok(year),
         // The same centuries as strftime's %y.
         Year::TwoDigits(year) if habits.ends_in_two_digit_year => Ok(year + if year >= 69 { 1900 } else { 2000 }),
-        Year::TwoDigits(_) => Err("has a two-digit year, which leaves the century open; write all four digits, \
-                                   or set a date_format with %y under [source]"),
+        Year::TwoDigits(_) => Err(Cause::bad_value("has a two-digit year, which leaves the century open")
+            .remedy("write all four digits, or set a date_format with %y under [source]")),
     }
 }
 
 /// Where a `date_format` would read the text, names it in place of the cause's remedy.
-fn with_formats(text: &str, cause: &str) -> String {
+fn with_formats(text: &str, cause: Cause) -> Cause {
     let separator = text.matches(['/', '-', '.']).next().unwrap_or_default();
     let orders =
         ["mdY", "dmY", "mdy", "dmy", "ymd"].into_iter().filter(|order| is_digits(text) || order.ends_with('y'));
     let formats = orders.map(|order| order.chars().map(|part| format!("%{part}")).collect::<Vec<_>>().join(separator));
     let fitting: Vec<_> = formats.filter(|format| read_exactly(text, format).is_some()).collect();
     if fitting.is_empty() {
-        return cause.into();
+        return cause;
     }
-    let problem = if is_digits(text) { "is a date only by a format" } else { cause.split(';').next().unwrap_or(cause) };
-    format!(
-        "{problem}; write it like 2026-04-02, or set date_format on the field or under [source] to the one that is \
-         meant: \"{}\"",
+    let cause = if is_digits(text) { Cause::bad_value("is a date only by a format") } else { cause };
+    cause.remedy(format!(
+        "write it like 2026-04-02, or set date_format on the field or under [source] to the one that is meant: \"{}\"",
         fitting.join("\" or \"")
-    )
+    ))
 }
 
-fn why_no_date(text: &str) -> &'static str {
+fn why_no_date(text: &str) -> Cause {
     let days = text.split(['.', ',']).next().unwrap_or(text);
     if days.len() == 5 && is_digits(days) && !text.contains(' ') {
-        "looks like a spreadsheet's day number, not a date; format the column as dates and save the file again"
+        Cause::bad_value("looks like a spreadsheet's day number, not a date")
+            .remedy("format the column as dates and save the file again")
     } else {
-        "is not a date; write it like 2026-04-02"
+        Cause::bad_value("is not a date").remedy("write it like 2026-04-02")
     }
 }

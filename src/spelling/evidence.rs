@@ -87,7 +87,7 @@ impl DateEvidence {
 }
 
 /// Whether a column's dates keep to the order of the template's `date_format`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FormatEvidence {
     order: DateOrder,
     agreeing: u64,

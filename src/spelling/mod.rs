@@ -1,6 +1,6 @@
 //! How people write dates, numbers and yes/no.
 //!
-//! Every error is a clause that follows the quoted value: `"31/31/2026" is not a day in the calendar`.
+//! The problem of each error is a clause that follows the quoted value: `"31/31/2026" is not a day in the calendar`.
 
 mod damage;
 mod date;

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::evidence::Clue;
 use super::{is_digits, plain};
+use crate::model::Cause;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum DecimalMark {
@@ -12,7 +13,9 @@ pub enum DecimalMark {
     Comma,
 }
 
-const NOT_A_NUMBER: &str = "is not a number; write it like 1234.5";
+fn not_a_number() -> Cause {
+    Cause::bad_value("is not a number").remedy("write it like 1234.5")
+}
 
 /// Longer spellings come before those that they contain.
 const CURRENCIES: &[&str] = &[
@@ -22,30 +25,33 @@ const CURRENCIES: &[&str] = &[
 ];
 
 /// Reads a number exactly. Without a `mark`, one that reads two ways (`1,234`) is refused.
-pub fn read_number(text: &str, mark: Option<DecimalMark>) -> Result<Decimal, String> {
+pub fn read_number(text: &str, mark: Option<DecimalMark>) -> Result<Decimal, Cause> {
     let text = plain(text);
     if text.ends_with('%') {
-        return Err("is a percentage, which could mean 50 or 0.5 for a half; write the number without %".into());
+        return Err(Cause::bad_value("is a percentage, which could mean 50 or 0.5 for a half")
+            .remedy("write the number without %"));
     }
-    let number = Bare::of(&text).ok_or(NOT_A_NUMBER)?;
-    let digits = match (number.digits(DecimalMark::Point), number.digits(DecimalMark::Comma), mark) {
-        (None, None, _) => return Err(NOT_A_NUMBER.into()),
-        (Some(point), Some(comma), None) if point != comma => {
-            return Err("reads two ways, as thousands or as decimals; write it without a thousands separator, \
-                        or with another number of decimals"
-                .into());
-        }
-        (Some(digits), _, None | Some(DecimalMark::Point)) | (_, Some(digits), None | Some(DecimalMark::Comma)) => {
-            digits
-        }
-        (None, _, Some(DecimalMark::Point)) => {
-            return Err("does not fit this column, which has decimal points; write it like 1234.5".into());
-        }
-        (_, None, Some(DecimalMark::Comma)) => {
-            return Err("does not fit this column, which has decimal commas; write it like 1234,5".into());
-        }
-    };
-    number.value(digits).ok_or_else(|| "has more than the 28 digits that a number can hold".into())
+    let number = Bare::of(&text).ok_or_else(not_a_number)?;
+    let digits =
+        match (number.digits(DecimalMark::Point), number.digits(DecimalMark::Comma), mark) {
+            (None, None, _) => return Err(not_a_number()),
+            (Some(point), Some(comma), None) if point != comma => {
+                return Err(Cause::bad_value("reads two ways, as thousands or as decimals")
+                    .remedy("write it without a thousands separator, or with another number of decimals"));
+            }
+            (Some(digits), _, None | Some(DecimalMark::Point)) | (_, Some(digits), None | Some(DecimalMark::Comma)) => {
+                digits
+            }
+            (None, _, Some(DecimalMark::Point)) => {
+                return Err(Cause::bad_value("does not fit this column, which has decimal points")
+                    .remedy("write it like 1234.5"));
+            }
+            (_, None, Some(DecimalMark::Comma)) => {
+                return Err(Cause::bad_value("does not fit this column, which has decimal commas")
+                    .remedy("write it like 1234,5"));
+            }
+        };
+    number.value(digits).ok_or_else(|| Cause::bad_value("has more than the 28 digits that a number can hold"))
 }
 
 /// Whether it reads as a number with either decimal mark.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Condition, Store, StoreError, Version};
 
 /// The format of everything that this version stores.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 struct Versioned<T> {
@@ -24,7 +24,7 @@ pub fn decode<T: DeserializeOwned>(path: &str, bytes: &[u8]) -> Result<T, StoreE
 }
 
 /// None if it is damaged. A newer format is an error, because it must never be replaced.
-fn decode_if_whole<T: DeserializeOwned>(path: &str, bytes: &[u8]) -> Result<Option<T>, StoreError> {
+pub fn decode_if_whole<T: DeserializeOwned>(path: &str, bytes: &[u8]) -> Result<Option<T>, StoreError> {
     if let Ok(Versioned { format: FORMAT, content }) = serde_json::from_slice(bytes) {
         return Ok(Some(content));
     }
@@ -54,6 +54,16 @@ pub async fn load_cache<T: DeserializeOwned>(store: &dyn Store, path: &str) -> R
 pub async fn load<T: DeserializeOwned>(store: &dyn Store, path: &str) -> Result<Option<(T, Version)>, StoreError> {
     let Some(blob) = store.get(path).await? else { return Ok(None) };
     Ok(Some((decode(path, &blob.bytes)?, blob.version)))
+}
+
+/// For a document that must be there.
+pub async fn require<T: DeserializeOwned>(store: &dyn Store, path: &str) -> Result<T, StoreError> {
+    Ok(load(store, path).await?.ok_or_else(|| damaged(path))?.0)
+}
+
+/// For a document that no other process changes, or that every process would write alike.
+pub async fn save<T: Serialize>(store: &dyn Store, path: &str, content: &T) -> Result<(), StoreError> {
+    store.put(path, encode(content), Condition::Always).await.map(drop)
 }
 
 /// Changes a document that other processes change too. `change` may run several times.

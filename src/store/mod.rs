@@ -4,6 +4,7 @@ mod azure;
 pub mod document;
 mod local;
 mod memory;
+pub mod packed;
 mod path;
 pub mod private;
 mod spill;
@@ -17,7 +18,7 @@ use bytes::Bytes;
 pub use azure::{AzureQueues, AzureStore, BlobFacts, DropContainer};
 pub use local::LocalStore;
 pub use memory::MemoryStore;
-pub use spill::{Spill, temporary_file_failed};
+pub use spill::{Resumable, Spill, temporary_file_failed};
 
 /// Never holds a key, a signature or a blob's content.
 #[derive(Debug, thiserror::Error)]

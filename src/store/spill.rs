@@ -1,12 +1,13 @@
 //! Values that wait in a temporary file, so that only their places need memory.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 
+use async_trait::async_trait;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::StoreError;
+use super::{Store, StoreError};
 
 const WRITE_FROM_BYTES: usize = 1 << 18;
 const LENGTH_BYTES: usize = 8;
@@ -15,17 +16,15 @@ pub fn temporary_file_failed(error: impl Into<io::Error>) -> StoreError {
     StoreError::Failed(format!("a temporary file: {}", error.into()))
 }
 
+#[derive(Default)]
 pub struct Spill {
-    file: File,
+    /// A few values never need one.
+    file: Option<File>,
     written: u64,
     unwritten: Vec<u8>,
 }
 
 impl Spill {
-    pub fn new() -> Result<Self, StoreError> {
-        Ok(Self { file: tempfile::tempfile().map_err(temporary_file_failed)?, written: 0, unwritten: Vec::new() })
-    }
-
     /// Returns its place. Places rise.
     pub fn push(&mut self, value: &impl Serialize) -> Result<u64, StoreError> {
         let (place, json) =
@@ -39,27 +38,61 @@ impl Spill {
     }
 
     pub fn get<T: DeserializeOwned>(&mut self, place: u64) -> Result<T, StoreError> {
-        let json = self.read(place).map_err(temporary_file_failed)?;
+        let json = match &mut self.file {
+            Some(file) if place < self.written => file.seek(SeekFrom::Start(place)).and_then(|_| read_value(file)),
+            _ => read_value(self.unwritten.get((place - self.written) as usize..).unwrap_or_default()),
+        };
         // The parser's own message could quote a cell.
-        serde_json::from_slice(&json).map_err(|_| temporary_file_failed(io::ErrorKind::InvalidData))
+        let invalid = |_| temporary_file_failed(io::ErrorKind::InvalidData);
+        serde_json::from_slice(&json.map_err(temporary_file_failed)?).map_err(invalid)
     }
 
-    fn read(&mut self, place: u64) -> io::Result<Vec<u8>> {
-        self.flush()?;
-        let mut length = [0; LENGTH_BYTES];
-        self.file.seek(SeekFrom::Start(place))?;
-        self.file.read_exact(&mut length)?;
-        let mut json = vec![0; u64::from_le_bytes(length) as usize];
-        self.file.read_exact(&mut json).map(|()| json)
+    fn flush(&mut self) -> io::Result<&mut File> {
+        let file = self.file.take().map_or_else(tempfile::tempfile, Ok)?;
+        let file = self.file.insert(file);
+        file.seek(SeekFrom::Start(self.written))?;
+        file.write_all(&self.unwritten)?;
+        self.written += self.unwritten.len() as u64;
+        self.unwritten.clear();
+        Ok(file)
+    }
+}
+
+fn read_value(mut from: impl Read) -> io::Result<Vec<u8>> {
+    let mut length = [0; LENGTH_BYTES];
+    from.read_exact(&mut length)?;
+    let mut json = vec![0; u64::from_le_bytes(length) as usize];
+    from.read_exact(&mut json).map(|()| json)
+}
+
+/// Work that can go on in another process. It is stored as one blob: a line of JSON, and then its spill.
+#[async_trait]
+pub trait Resumable: Serialize + DeserializeOwned + Send {
+    /// The JSON must skip it.
+    fn spill(&mut self) -> &mut Spill;
+
+    async fn suspend(&mut self, store: &dyn Store, path: &str) -> Result<(), StoreError> {
+        let mut write = || {
+            let mut blob = BufWriter::new(tempfile::tempfile()?);
+            serde_json::to_writer(&mut blob, &*self)?;
+            let values = self.spill().flush()?;
+            blob.write_all(format!("\n{:020}", values.stream_position()?).as_bytes())?;
+            values.rewind()?;
+            io::copy(values, &mut blob)?;
+            blob.into_inner().map_err(io::Error::from)
+        };
+        let blob = write().map_err(temporary_file_failed)?;
+        store.put_file(path, blob).await
     }
 
-    fn flush(&mut self) -> io::Result<()> {
-        if !self.unwritten.is_empty() {
-            self.file.seek(SeekFrom::Start(self.written))?;
-            self.file.write_all(&self.unwritten)?;
-            self.written += self.unwritten.len() as u64;
-            self.unwritten.clear();
-        }
-        Ok(())
+    /// None if nothing whole is stored, so that the work begins again.
+    async fn resume(store: &dyn Store, path: &str) -> Result<Option<Self>, StoreError> {
+        let Some(blob) = store.open(path).await? else { return Ok(None) };
+        let (mut blob, mut length) = (BufReader::new(blob), [0; 21]);
+        let work = Self::deserialize(&mut serde_json::Deserializer::from_reader(&mut blob));
+        let (Ok(mut work), Ok(())) = (work, blob.read_exact(&mut length)) else { return Ok(None) };
+        let spill = work.spill();
+        spill.written = spill.flush().and_then(|file| io::copy(&mut blob, file)).map_err(temporary_file_failed)?;
+        Ok((format!("\n{:020}", spill.written).as_bytes() == length).then_some(work))
     }
 }

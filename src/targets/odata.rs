@@ -29,7 +29,7 @@ pub fn request(method: Method, url: &str) -> Request {
 pub async fn fetch(client: &Client, request: &Request, limits: Limits, took: &mut Duration) -> Result<Response, Fault> {
     client.send(request, Load::Read, limits, took).await.map_err(|failure| match failure {
         Failure::NotDone(fault) => fault,
-        Failure::Lost(cause) => Fault::Passing(cause),
+        Failure::Lost(cause) => Fault::Transient(cause),
     })
 }
 
@@ -67,7 +67,7 @@ impl Paging {
             }
             _ => return Ok(link),
         };
-        Err(Fault::Lasting(format!(
+        Err(Fault::Permanent(format!(
             "The service's answer to one query {problem}. Check the service's URL setting, and any gateway before it."
         )))
     }
@@ -101,7 +101,7 @@ pub fn primitive(kind: &Kind, raw: &str) -> Option<Value> {
 
 /// For a value that does not fit its column.
 pub fn changed_type(view: &View, column: &str) -> Fault {
-    Fault::Lasting(format!("The type of {}.{column} has changed. Run the import again.", view.name))
+    Fault::Permanent(format!("The type of {}.{column} has changed. Run the import again.", view.name))
 }
 
 /// Adds each record that one filter found to the results of the numbered searches that it matches.

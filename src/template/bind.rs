@@ -5,31 +5,30 @@ use std::sync::Arc;
 use jiff::tz::TimeZone;
 
 use super::cells::ColumnRule;
-use super::export::Export;
 use super::input::Input;
 use super::mapping::{Field, Mapping, Origin, RecordMap};
 use super::problem::{Problem, Problems, TemplateError};
 use super::spec::{self, FieldSpec, InputSpec, RecordSpec, Template};
 use super::syntax::{Mode, TargetKind, WritePolicy};
 use super::{multi_select, target_check};
-use crate::model::{Column, Kind, Roles, Schema, Storing, Table, View, did_you_mean};
+use crate::model::{Column, Kind, Roles, Schema, Storing, Subject, Table, View, did_you_mean};
 
 impl Template {
     pub fn bind(&self, schema: &Schema) -> Result<Mapping, TemplateError> {
         self.review(schema).0
     }
 
-    /// As [`Self::bind`], for a file that may have been exported from Dynamics.
-    pub fn bind_for(&self, schema: &Schema, export: Option<&Export>) -> Result<Mapping, TemplateError> {
-        self.examine(schema, export).0
+    /// As [`Self::bind`], for rows that are older than some edits: its views also tell when a record last changed.
+    pub fn bind_with_stamps(&self, schema: &Schema) -> Result<Mapping, TemplateError> {
+        self.examine(schema, true).0
     }
 
     /// As [`Self::bind`], with the warnings also where there are mistakes.
     pub fn review(&self, schema: &Schema) -> (Result<Mapping, TemplateError>, Vec<Problem>) {
-        self.examine(schema, None)
+        self.examine(schema, false)
     }
 
-    fn examine(&self, schema: &Schema, export: Option<&Export>) -> (Result<Mapping, TemplateError>, Vec<Problem>) {
+    fn examine(&self, schema: &Schema, with_stamps: bool) -> (Result<Mapping, TemplateError>, Vec<Problem>) {
         let user_zone = schema.chosen_user_zone().and_then(|name| TimeZone::get(name).ok());
         let mut binder = Binder {
             template: self,
@@ -40,7 +39,7 @@ impl Template {
             warnings: Problems::default(),
         };
         let records = self.records.iter().filter_map(|record| binder.record(record)).collect();
-        (0..binder.views.len()).for_each(|view| binder.use_telling_columns(view, export));
+        (0..binder.views.len()).for_each(|view| binder.use_telling_columns(view, with_stamps));
         let warnings = binder.warnings.sorted();
         let mut mapping = Mapping {
             roles: binder.views.iter().map(|view| Roles::of(&view.table)).collect(),
@@ -148,7 +147,7 @@ impl<'a> Binder<'a> {
     }
 
     /// The columns that tell a record's name and standing, whether or not the template maps them.
-    fn use_telling_columns(&mut self, view: usize, export: Option<&Export>) {
+    fn use_telling_columns(&mut self, view: usize, with_stamps: bool) {
         if matches!(self.template.target.kind, TargetKind::FinanceOperations) {
             return;
         }
@@ -160,12 +159,12 @@ impl<'a> Binder<'a> {
         };
         let name_parts =
             [roles.given_name, roles.surname].map(|part| part.filter(|_| roles.name.is_some_and(is_searched)));
-        let modified_on = roles.modified_on.filter(|_| export.is_some_and(|export| export.is_of(table)));
-        for column in
-            [roles.name, roles.person_type.map(|(column, _)| column), roles.state, roles.survivor, modified_on]
-                .into_iter()
-                .chain(name_parts)
-                .flatten()
+        let stamps = [roles.modified_on, roles.modified_by, roles.created_on, roles.version];
+        for column in [roles.name, roles.person_type.map(|(column, _)| column), roles.state, roles.survivor]
+            .into_iter()
+            .chain(name_parts)
+            .chain(stamps.into_iter().filter(|_| with_stamps))
+            .flatten()
         {
             self.use_column(view, &table.columns[column]);
         }
@@ -288,7 +287,11 @@ impl<'a> Binder<'a> {
         if !column.updatable && !identifies && write == WritePolicy::Overwrite {
             self.warnings.add(spec.column.line, format!("{name} can be set only on new records, so a row that would change it fails. With write = \"on-create\", the record keeps its value."));
         }
-        let label = self.label(record, spec);
+        let subject = Subject {
+            record: record.name.name.clone(),
+            column: spec.column.name.clone(),
+            headings: self.template.columns_of([spec]),
+        };
         let origin = match (&spec.origin, &column.kind) {
             (spec::Origin::Input(_), Kind::Link(targets)) => {
                 let target = targets.keys().next().map_or("account", String::as_str);
@@ -306,12 +309,12 @@ impl<'a> Binder<'a> {
                         .filter(|unit| record.fields.iter().any(|field| field.column.name == unit.column));
                     range.places = mapped.map_or(range.places, |unit| unit.most_places);
                 }
-                let input = self.input(input, column, kind, &label, spec.column.line)?;
+                let input = self.input(input, column, kind, &subject, spec.column.line)?;
                 Origin::Input(Input { is_code: input.is_code || identifies, ..input }.into())
             }
             (spec::Origin::Lookup { table, by, or_default }, _) => {
                 points_to(column, table)?;
-                self.lookup(table, by, *or_default, &label, spec.column.line)?
+                self.lookup(table, by, *or_default, &subject, spec.column.line)?
             }
             (spec::Origin::Record(other), _) => {
                 let records = &self.template.records;
@@ -324,7 +327,7 @@ impl<'a> Binder<'a> {
             column: self.use_column(view, column),
             write,
             append: spec.append,
-            label,
+            subject,
             clears: spec.clears,
             origin,
         })
@@ -335,7 +338,7 @@ impl<'a> Binder<'a> {
         table: &str,
         by: &[(String, InputSpec)],
         or_default: bool,
-        label: &str,
+        subject: &Subject,
         line: usize,
     ) -> Result<Origin, String> {
         let (table, view) = self.table(table)?;
@@ -344,7 +347,7 @@ impl<'a> Binder<'a> {
         for (name, input) in by {
             let column = column_of(table, name)?;
             let kind = if matches!(column.kind, Kind::Link(_)) { Kind::Id } else { column.kind.clone() };
-            let input = Input { is_code: true, ..self.input(input, column, kind, label, line)? };
+            let input = Input { is_code: true, ..self.input(input, column, kind, subject, line)? };
             inputs.push((self.use_column(view, column), input));
         }
         inputs.sort_by_key(|(column, _)| *column);
@@ -356,7 +359,7 @@ impl<'a> Binder<'a> {
         spec: &InputSpec,
         column: &Column,
         kind: Kind,
-        label: &str,
+        subject: &Subject,
         line: usize,
     ) -> Result<Input, String> {
         let name = &column.name;
@@ -378,16 +381,10 @@ impl<'a> Binder<'a> {
             zone: self.zone.clone().unwrap_or(TimeZone::UTC),
             is_code: column.is_code() || spec.pad > 0,
             is_birth_date: column.is_birth_date(),
-            label: label.into(),
+            subject: subject.clone(),
         };
         input.check(line, name, &mut self.problems);
         Ok(input)
-    }
-
-    fn label(&self, record: &RecordSpec, field: &FieldSpec) -> String {
-        let names = self.template.columns_of([field]);
-        let target = format!("{}.{}", record.name.name, field.column.name);
-        if names.is_empty() { target } else { format!("{} ({target})", names.join(", ")) }
     }
 }
 

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use jiff::civil::Date;
 
-use super::input::{Input, quoted};
+use super::input::Input;
 use super::syntax::Scalar;
-use crate::model::Kind;
+use crate::model::{Cause, Kind};
 use crate::source::{CellKind, Row};
 use crate::spelling::{has_lost_digits, is_spreadsheet_error, is_zero_date, read_date, without_point_zero};
 
@@ -91,23 +91,23 @@ impl<'a> Cells<'a> {
         }
     }
 
-    /// An error is a clause, with its remedy.
-    pub fn read(self, column: usize) -> Result<Written<'a>, String> {
+    pub fn read(self, column: usize) -> Result<Written<'a>, Cause> {
         let (text, rule) = (self.text(column), &self.rules[column]);
         if text.is_empty() || rule.is_blank_value(text) {
             return Ok(Written { text: "".into(), is_plain: false });
         }
         let kind = self.row.cell(self.positions[column]).kind;
         if kind == CellKind::Error || is_spreadsheet_error(text) {
-            return Err(format!("the cell holds the spreadsheet error {text}; mend its formula"));
+            return Err(Cause::bad_value("the cell holds the spreadsheet error {}")
+                .with(text)
+                .remedy("mend its formula"));
         }
         let is_plain = kind == CellKind::Number;
         if rule.feeds_text && has_lost_digits(text, is_plain) {
-            return Err(format!(
-                "{} is a long number that a spreadsheet has damaged, by dropping its last digits; get the value from \
-                 its source again, and keep the column formatted as text",
-                quoted(text)
-            ));
+            let cause =
+                Cause::bad_value("is a long number that a spreadsheet has damaged, by dropping its last digits");
+            let remedy = "get the value from its source again, and keep the column formatted as text";
+            return Err(cause.of_value(text).remedy(remedy));
         }
         Ok(Written { text: if rule.feeds_code { without_point_zero(text) } else { text }.into(), is_plain })
     }

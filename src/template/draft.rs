@@ -5,16 +5,14 @@ use super::export::Exported;
 use super::input::{Context, Input};
 use super::mapping::{Field, Mapping, Origin, RecordMap};
 use super::survey::Reading;
-use crate::model::SkipReason;
 use crate::model::key::derived_id;
-use crate::model::{Choice, Kind, Value, View};
+use crate::model::{Cause, CauseKind, Choice, Failure, Kind, SkipReason, Subject, Value, View};
 use crate::source::Row;
 
 #[derive(Debug)]
 pub enum Mapped {
     Skipped(SkipReason),
-    /// Every cause, each a sentence.
-    Failed(String),
+    Failed(Failure),
     /// Each after the drafts that it links to.
     Drafts(Vec<Draft>),
 }
@@ -82,17 +80,20 @@ impl Mapping {
         if row.left_out().is_some() {
             return Mapped::Skipped(SkipReason::NoRecord);
         } else if let Some(defect) = row.defect() {
-            return Mapped::Failed(defect.into());
+            return Mapped::Failed(Cause::message(CauseKind::BadLine, defect).into());
         }
         let mut mapper = self.mapper(row, reading);
         match mapper.places() {
             Ok(places) if places.iter().all(Option::is_none) => return Mapped::Skipped(SkipReason::Rule),
             Ok(places) => mapper.draft_all(&places),
-            Err(cause) => return Mapped::Failed(format!("A condition of the template could not be decided: {cause}.")),
+            Err(cause) => {
+                return Mapped::Failed(
+                    cause.about(&Subject::heading("A condition of the template could not be decided")).into(),
+                );
+            }
         }
         if !mapper.errors.is_empty() {
-            mapper.errors.dedup();
-            return Mapped::Failed(mapper.errors.join(" "));
+            return Mapped::Failed(mapper.errors.into());
         }
         mapper.link_lookups_of_own_keys();
         mapper.add_completions();
@@ -119,12 +120,12 @@ struct Mapper<'a> {
     cells: Cells<'a>,
     reading: &'a Reading,
     drafts: Vec<Draft>,
-    errors: Vec<String>,
+    errors: Vec<Cause>,
 }
 
 impl Mapper<'_> {
     /// Each record's place among the row's drafts, unless it is skipped.
-    fn places(&self) -> Result<Vec<Option<usize>>, String> {
+    fn places(&self) -> Result<Vec<Option<usize>>, Cause> {
         let records = &self.mapping.records;
         let mut places = vec![None; records.len()];
         if self.mapping.skip_row_if.as_ref().map_or(Ok(false), |condition| condition.is_true(self.cells))? {
@@ -147,10 +148,7 @@ impl Mapper<'_> {
         }
         // A record that only serves a lookup goes with the record that has the lookup.
         let is_linked = |at: usize, places: &[Option<usize>]| {
-            let present = records.iter().zip(places).filter(|(_, place)| place.is_some());
-            present
-                .flat_map(|(record, _)| &record.fields)
-                .any(|field| matches!(field.origin, Origin::Record(other) if other == at))
+            records.iter().zip(places).any(|(record, place)| place.is_some() && record.links_to(at))
         };
         let unused: Vec<_> =
             (0..records.len()).filter(|at| records[*at].serves_lookup && !is_linked(*at, &places)).collect();
@@ -213,9 +211,7 @@ impl Mapper<'_> {
         let mut blocks = (0..mapping.records.len()).filter(|at| is_exported(&mapping.records[*at]));
         // Of several blocks of the table, the row's own is keyed by the id, or else is linked to by no other.
         let is_by_id = |at: &usize| mapping.records[*at].key == Some(View::BY_ID);
-        let links_to = |at: usize, other: usize| {
-            at != other && mapping.records[at].fields.iter().any(|field| field.linked_record() == Some(other))
-        };
+        let links_to = |at: usize, other: usize| at != other && mapping.records[at].links_to(other);
         let all = blocks.clone();
         let own =
             blocks.clone().find(is_by_id).or_else(|| blocks.find(|at| !all.clone().any(|other| links_to(other, *at))));
@@ -241,7 +237,7 @@ impl Mapper<'_> {
         }
     }
 
-    fn blank_key(&self, record: &RecordMap, draft: &Draft) -> Option<String> {
+    fn blank_key(&self, record: &RecordMap, draft: &Draft) -> Option<Cause> {
         let indexes =
             || record.key.iter().chain(&record.rules).map(|index| &self.mapping.views[record.view].indexes[*index]);
         if indexes().next().is_none() || indexes().any(|columns| draft.fills(columns)) {
@@ -251,11 +247,11 @@ impl Mapper<'_> {
             .fields
             .iter()
             .filter(|field| indexes().any(|columns| columns.contains(&field.column)) && !draft.fills(&[field.column]));
-        let labels = blank.map(|field| field.label.as_str()).collect::<Vec<_>>().join(" and ");
-        Some(format!("{labels}: blank, so the record has no key to be found by; fill it in."))
+        let cause = Cause::bad_value("blank, so the record has no key to be found by").remedy("fill it in");
+        Some(blank.fold(cause, |cause, field| cause.about(&field.subject)))
     }
 
-    fn source(&self, field: &Field, state: Option<i32>, places: &[Option<usize>]) -> Result<Source, String> {
+    fn source(&self, field: &Field, state: Option<i32>, places: &[Option<usize>]) -> Result<Source, Cause> {
         let read = |input: &Input| {
             let convention = self.reading.conventions[input.spec.number];
             input.read(self.cells, Context { convention, state, today: self.reading.today })
@@ -272,7 +268,9 @@ impl Mapper<'_> {
                 } else if inputs.iter().zip(&values).all(|(input, value)| value.is_null() || input.is_constant()) {
                     Ok(Source::Value(Value::Null))
                 } else {
-                    Err(format!("{}: the lookup has only some of its values; fill in all, or none.", field.label))
+                    Err(Cause::bad_value("the lookup has only some of its values")
+                        .about(&field.subject)
+                        .remedy("fill in all, or none"))
                 }
             }
         }

@@ -6,8 +6,7 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::input::quoted;
-use crate::model::Table;
+use crate::model::{Cause, Subject, Table};
 use crate::source::{Row, fold};
 use crate::spelling::{DateOrder, read_date};
 
@@ -53,14 +52,17 @@ impl Export {
             || table.column(&table.id_column).is_some_and(|id| fold(&id.label) == self.table)
     }
 
-    /// None for a row that was added. An error is a sentence.
-    pub fn record_of(&self, row: &Row, zone: &TimeZone) -> Result<Option<Exported>, String> {
+    /// None for a row that was added.
+    pub fn record_of(&self, row: &Row, zone: &TimeZone) -> Result<Option<Exported>, Cause> {
         const REMEDY: &str = "export the record again, or clear the row's three hidden cells to import it as a new row";
         let (id, modified_on) = (row.cell(self.id).text.trim(), row.cell(self.modified_on).text.trim());
         if id.is_empty() {
             return Ok(None);
         }
-        let id = id.parse().map_err(|_| format!("The hidden id: {} is not a record id; {REMEDY}.", quoted(id)))?;
+        let wrong = |heading, text, problem| {
+            Cause::bad_value(problem).about(&Subject::heading(heading)).of_value(text).remedy(REMEDY)
+        };
+        let id = id.parse().map_err(|_| wrong("The hidden id", id, "is not a record id"))?;
         let orders = [DateOrder::MonthFirst, DateOrder::DayFirst];
         let readings = orders.into_iter().filter_map(|order| read_date(modified_on, None, Some(order)).ok());
         // Microsoft does not say in which zone the column is. A workbook's fraction of a day is not exact.
@@ -72,7 +74,7 @@ impl Export {
         let slack_seconds = if modified_on.matches(':').count() == 1 { 59 } else { 0 };
         let exported = Exported { id, modified_on: moments.flatten().collect(), slack_seconds };
         if exported.modified_on.is_empty() {
-            return Err(format!("The hidden Modified On: {} is not a date and time; {REMEDY}.", quoted(modified_on)));
+            return Err(wrong("The hidden Modified On", modified_on, "is not a date and time"));
         }
         Ok(Some(exported))
     }

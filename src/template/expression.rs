@@ -9,7 +9,7 @@ use minijinja::{Environment, ErrorKind, Value};
 use super::cells::{Cells, Written};
 use super::conditions::{self, INPUT_PREFIX, TEST_FILTER, Use};
 use super::formula::Formula;
-use super::input::quoted;
+use crate::model::{Cause, quoted};
 use crate::spelling::is_no;
 
 /// Operators, filters and cells in one expression. Compiling recurses about once for each.
@@ -109,8 +109,9 @@ fn bytes_in(value: &Value, most: usize) -> usize {
     bytes
 }
 
-fn too_long() -> String {
-    format!("its expression takes or gives more than the limit of {} MiB of text; shorten it", MOST_BYTES >> 20)
+fn too_long() -> Cause {
+    let cause = Cause::bad_value("its expression takes or gives more than the limit of {} MiB of text");
+    cause.with(MOST_BYTES >> 20).remedy("shorten it")
 }
 
 impl Expression {
@@ -181,30 +182,28 @@ impl Expression {
         self.inputs.iter().map(|input| &input.formula)
     }
 
-    pub fn value(&self, cells: Cells) -> Result<Written<'static>, String> {
+    pub fn value(&self, cells: Cells) -> Result<Written<'static>, Cause> {
         Ok(written(&self.evaluate(cells, false)?))
     }
 
-    pub fn is_true(&self, cells: Cells) -> Result<bool, String> {
+    pub fn is_true(&self, cells: Cells) -> Result<bool, Cause> {
         Ok(self.evaluate(cells, true)?.is_true())
     }
 
     /// As [`Self::value`], for a yes/no column, where `and` and `or` may be meant as logic.
-    pub fn flag(&self, cells: Cells) -> Result<Written<'static>, String> {
+    pub fn flag(&self, cells: Cells) -> Result<Written<'static>, Cause> {
         let value = self.evaluate(cells, false)?;
         if !self.is_logic {
             return Ok(written(&value));
         }
         if says_no(&value) && self.is_true(cells)? {
-            return Err("its cells say both no and yes; write {A} | bool or {B} | bool if any yes counts, or \
-                        ({A} or {B}) | bool if the first that is filled does"
-                .into());
+            return Err(Cause::bad_value("its cells say both no and yes").remedy("write {A} | bool or {B} | bool if any yes counts, or ({A} or {B}) | bool if the first that is filled does"));
         }
         let has_no = || self.read_inputs(cells, false).map(|inputs| inputs.iter().any(says_no));
         Ok(written(&if !value.is_true() && has_no()? { false.into() } else { value }))
     }
 
-    fn read_inputs(&self, cells: Cells, is_condition: bool) -> Result<Vec<Value>, String> {
+    fn read_inputs(&self, cells: Cells, is_condition: bool) -> Result<Vec<Value>, Cause> {
         let is_quoted = |text: &str| {
             self.quoted.iter().any(|other| other == text || (self.changes_case && other.eq_ignore_ascii_case(text)))
         };
@@ -224,7 +223,7 @@ impl Expression {
         self.inputs.iter().map(read).map(|value| value.and_then(&mut within_limit)).collect()
     }
 
-    fn evaluate(&self, cells: Cells, is_condition: bool) -> Result<Value, String> {
+    fn evaluate(&self, cells: Cells, is_condition: bool) -> Result<Value, Cause> {
         let inputs = self.read_inputs(cells, is_condition)?;
         // F is also a grade, and Female.
         let doubtful = self.inputs.iter().zip(&inputs).find(|(input, value)| {
@@ -235,7 +234,7 @@ impl Expression {
         let inputs = Value::from_object(Inputs(inputs));
         let run = |compiled: &Compiled| {
             let value = compiled.eval(inputs.clone());
-            let value = value.map_err(|error| format!("its expression failed: {}", describe(&error)))?;
+            let value = value.map_err(|error| Cause::bad_value("its expression failed: {}").with(describe(&error)))?;
             if bytes_in(&value, MOST_BYTES) > MOST_BYTES { Err(too_long()) } else { Ok(value) }
         };
         let value = run(if is_condition { &self.as_condition } else { &self.as_value })?;
@@ -244,11 +243,9 @@ impl Expression {
         if if is_condition { other.is_true() == value.is_true() } else { text_of(&other) == text_of(&value) } {
             return Ok(value);
         }
-        Err(format!(
-            "{} could mean no, or be a value; write {{{name}}} | bool to test for yes, or {{{name}}} != '' to test \
-             whether the cell is filled",
-            quoted(&text_of(&cell))
-        ))
+        Err(Cause::bad_value("could mean no, or be a value").of_value(&text_of(&cell)).remedy(format!(
+            "write {{{name}}} | bool to test for yes, or {{{name}}} != '' to test whether the cell is filled"
+        )))
     }
 }
 

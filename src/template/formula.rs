@@ -8,6 +8,7 @@ use super::cells::{Cells, Written};
 use super::conditions::INPUT_PREFIX;
 use super::expression::Expression;
 use super::syntax::{At, Scalar};
+use crate::model::Cause;
 use crate::source::limits::ROW_BYTES;
 
 /// Compiling and evaluating recurse once for each.
@@ -25,7 +26,7 @@ pub enum Formula {
 }
 
 impl Formula {
-    pub fn evaluate<'a>(&'a self, cells: Cells<'a>) -> Result<Written<'a>, String> {
+    pub fn evaluate<'a>(&'a self, cells: Cells<'a>) -> Result<Written<'a>, Cause> {
         match self {
             Self::Constant(scalar) => Ok(scalar.into()),
             Self::Cell(column) => cells.read(*column),
@@ -39,10 +40,8 @@ impl Formula {
                         filled |= !cell.text.is_empty();
                         text += &cell.text;
                         if text.len() > MOST_JOINED_BYTES {
-                            return Err(format!(
-                                "its cells join to more than the limit of {} MiB; shorten them",
-                                MOST_JOINED_BYTES >> 20
-                            ));
+                            let cause = Cause::bad_value("its cells join to more than the limit of {} MiB");
+                            return Err(cause.with(MOST_JOINED_BYTES >> 20).remedy("shorten them"));
                         }
                     }
                 }

@@ -13,7 +13,7 @@ use super::problem::Problems;
 use super::spec::{Dataset, InputSpec};
 use super::survey::Convention;
 use super::syntax::Scalar;
-use crate::model::{Kind, Storing, Value};
+use crate::model::{Cause, Kind, Storing, Subject, Value};
 use crate::spelling::{DecimalMark, is_digits};
 
 #[derive(Clone, Debug)]
@@ -27,8 +27,7 @@ pub struct Input {
     pub is_birth_date: bool,
     /// The most pieces that one choice of a multi-select column could be cut into.
     pub most_pieces: usize,
-    /// Names the file's columns and the field, to start a message with.
-    pub label: String,
+    pub subject: Subject,
 }
 
 /// What one reading knows beyond the text.
@@ -37,14 +36,6 @@ pub struct Context {
     pub convention: Convention,
     pub state: Option<i32>,
     pub today: Option<Date>,
-}
-
-/// A value in a message; a memo would drown the rest.
-pub fn quoted(text: &str) -> String {
-    match text.char_indices().nth(80) {
-        Some((end, _)) => format!("\"{}…\"", &text[..end]),
-        None => format!("\"{text}\""),
-    }
 }
 
 /// Gives digits their leading zeros back. In `2134-1000`, the digits before the hyphen count.
@@ -72,8 +63,8 @@ impl Dataset {
 }
 
 impl Input {
-    /// Null when blank. An error is a whole sentence.
-    pub fn read(&self, cells: Cells, context: Context) -> Result<Value, String> {
+    /// Null when blank.
+    pub fn read(&self, cells: Cells, context: Context) -> Result<Value, Cause> {
         let written = match (&self.spec.formula, &self.kind) {
             (Formula::Expression(expression), Kind::Flag { .. }) => expression.flag(cells),
             (formula, _) => formula.evaluate(cells),
@@ -83,7 +74,7 @@ impl Input {
             (Formula::Constant(scalar), ..) => self.constant(scalar, context),
             (_, written, _) => written.and_then(|written| self.value(&written, false, context)),
         };
-        read.map_err(|cause| format!("{}: {cause}.", self.label))
+        read.map_err(|cause| cause.about(&self.subject))
     }
 
     pub fn default_value(&self) -> Option<Value> {
@@ -102,15 +93,16 @@ impl Input {
         }
     }
 
-    fn constant(&self, scalar: &Scalar, context: Context) -> Result<Value, String> {
+    fn constant(&self, scalar: &Scalar, context: Context) -> Result<Value, Cause> {
         self.value(&scalar.into(), scalar.is_number, context)
     }
 
-    fn value(&self, written: &Written, is_bare_number: bool, context: Context) -> Result<Value, String> {
+    fn value(&self, written: &Written, is_bare_number: bool, context: Context) -> Result<Value, Cause> {
         let item = |text: &str| match self.spec.dataset.as_deref().map(|dataset| (dataset, dataset.translate(text))) {
             Some((_, Some(translated))) => self.translated(translated, context),
             Some((dataset, None)) if !text.is_empty() => {
-                Err(format!("{} is not in the dataset {}; add it there, or mend the cell", quoted(text), dataset.name))
+                let cause = Cause::bad_value("is not in the dataset {}").with(&dataset.name);
+                Err(cause.of_value(text).remedy("add it there, or mend the cell"))
             }
             _ => self.typed(text, written.is_plain, is_bare_number, context),
         };
@@ -120,7 +112,7 @@ impl Input {
         }
     }
 
-    fn translated(&self, scalar: &Scalar, context: Context) -> Result<Value, String> {
+    fn translated(&self, scalar: &Scalar, context: Context) -> Result<Value, Cause> {
         let item = |text: &str| self.typed(text, true, scalar.is_number, context);
         match self.kind {
             Kind::Choices(_) => {
@@ -130,7 +122,7 @@ impl Input {
         }
     }
 
-    fn typed(&self, text: &str, is_plain: bool, is_bare_number: bool, context: Context) -> Result<Value, String> {
+    fn typed(&self, text: &str, is_plain: bool, is_bare_number: bool, context: Context) -> Result<Value, Cause> {
         if text.is_empty() {
             return Ok(Value::Null);
         }
@@ -146,7 +138,7 @@ impl Input {
         };
         convert(text, &self.kind, &manner)
             .map(|value| self.storing.spelling(value))
-            .map_err(|clause| format!("{} {clause}", quoted(text)))
+            .map_err(|cause| cause.of_value(text))
     }
 
     /// Reports the template's own values that the column cannot hold, which would fail row after row.
@@ -155,11 +147,11 @@ impl Input {
             Kind::Status(choices) => choices.iter().map(|choice| choice.state).collect(),
             _ => Vec::new(),
         };
-        let mut check = |line, read: &dyn Fn(Context) -> Result<Value, String>| {
+        let mut check = |line, read: &dyn Fn(Context) -> Result<Value, Cause>| {
             let in_some_state =
                 states.iter().any(|state| read(Context { state: *state, ..Context::default() }).is_ok());
             if let (false, Err(cause)) = (in_some_state, read(Context::default())) {
-                problems.add(line, format!("For {column}, {cause}."));
+                problems.add(line, format!("For {column}, {}.", cause.clause()));
             }
         };
         let constant = match &self.spec.formula {

@@ -8,7 +8,7 @@ use super::formula::Formula;
 use super::input::Input;
 use super::problem::Problem;
 use super::syntax::{Mode, WritePolicy};
-use crate::model::{Roles, View};
+use crate::model::{Roles, Subject, View};
 use crate::spelling::DecimalMark;
 
 #[derive(Debug)]
@@ -52,8 +52,7 @@ pub struct Field {
     pub column: usize,
     pub write: WritePolicy,
     pub append: bool,
-    /// Names the file's columns and the field, to start a message with.
-    pub label: String,
+    pub subject: Subject,
     pub(super) clears: bool,
     pub(super) origin: Origin,
 }
@@ -114,5 +113,12 @@ impl Mapping {
             };
             table.indexes[index].iter().all(provides)
         })
+    }
+}
+
+impl RecordMap {
+    /// Whether one of its fields links to the record at this place in the template.
+    pub fn links_to(&self, record: usize) -> bool {
+        self.fields.iter().any(|field| field.linked_record() == Some(record))
     }
 }

@@ -33,7 +33,7 @@ pub use parse::time_zone;
 pub use problem::{Problem, TemplateError};
 pub use schedule::{Recurrence, Schedule};
 pub use spec::Template;
-pub use survey::{Convention, Reading, Survey, review_file};
+pub use survey::{Convention, Evidence, Reading, Survey, review_file};
 pub use syntax::{Mode, TargetKind, TargetOptions, WritePolicy};
 
 /// The JSON Schema of a template, for editors.

@@ -1,7 +1,6 @@
 //! Cuts a multi-select cell into its choices, whose labels may hold the separators.
 
-use super::input::quoted;
-use crate::model::Value;
+use crate::model::{Cause, Value};
 
 /// A cell is cut at the first of these that it holds.
 const SEPARATORS: [char; 4] = [';', '|', '\n', ','];
@@ -12,14 +11,14 @@ pub fn most_pieces<'a>(labels: impl Iterator<Item = &'a str>) -> usize {
 }
 
 pub struct Splitter<'a> {
-    /// Reads one choice. An error is a clause.
-    pub item: &'a dyn Fn(&str) -> Result<Value, String>,
+    /// Reads one choice.
+    pub item: &'a dyn Fn(&str) -> Result<Value, Cause>,
     pub most_pieces: usize,
 }
 
 impl Splitter<'_> {
     /// For a text that its own separators have already set apart, or that the template gives.
-    pub fn whole_or_pieces(&self, text: &str) -> Result<Value, String> {
+    pub fn whole_or_pieces(&self, text: &str) -> Result<Value, Cause> {
         if !text.contains(SEPARATORS) {
             return (self.item)(text);
         }
@@ -28,7 +27,7 @@ impl Splitter<'_> {
     }
 
     /// The one way in which the pieces, alone or with their neighbours, make choices.
-    pub fn split(&self, text: &str) -> Result<Value, String> {
+    pub fn split(&self, text: &str) -> Result<Value, Cause> {
         let Some(separator) = SEPARATORS.into_iter().find(|separator| text.contains(*separator)) else {
             return (self.item)(text);
         };
@@ -56,11 +55,10 @@ impl Splitter<'_> {
         }
         match &readings[ends.len()][..] {
             [only] => Ok(only.clone()),
-            [] => Err(last_error.unwrap_or_default()),
-            _ => Err(format!(
-                "{} reads two ways, since a choice's label holds the separator; put a semicolon after each choice",
-                quoted(text)
-            )),
+            [] => Err(last_error.unwrap_or_else(|| Cause::bad_value("holds no choice").of_value(text))),
+            _ => Err(Cause::bad_value("reads two ways, since a choice's label holds the separator")
+                .of_value(text)
+                .remedy("put a semicolon after each choice")),
         }
     }
 }

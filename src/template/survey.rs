@@ -64,7 +64,28 @@ pub struct Survey {
     blank_values: Vec<u64>,
 }
 
+/// What a survey has seen so far, for another one of the same template and file to go on from.
+#[derive(Serialize, Deserialize)]
+pub struct Evidence(Vec<DateEvidence>, Vec<FormatEvidence>, Vec<NumberEvidence>, Vec<u64>);
+
 impl Survey {
+    pub fn evidence(&self) -> Evidence {
+        fn of<T: Clone>(inputs: &[(Input, T)]) -> Vec<T> {
+            inputs.iter().map(|(_, evidence)| evidence.clone()).collect()
+        }
+        Evidence(of(&self.dates), of(&self.formatted_dates), of(&self.numbers), self.blank_values.clone())
+    }
+
+    pub fn adopt(&mut self, Evidence(dates, formatted_dates, numbers, blank_values): Evidence) {
+        fn set<T>(inputs: &mut [(Input, T)], evidence: Vec<T>) {
+            inputs.iter_mut().zip(evidence).for_each(|((_, own), evidence)| *own = evidence);
+        }
+        set(&mut self.dates, dates);
+        set(&mut self.formatted_dates, formatted_dates);
+        set(&mut self.numbers, numbers);
+        self.blank_values = blank_values;
+    }
+
     pub fn new(mapping: &Mapping, shape: Shape, today: Date) -> Self {
         let inputs = || mapping.inputs().filter(|input| input.spec.dataset.is_none() && !input.is_constant());
         let all_dates = || inputs().filter(|input| input.kind.is_date());
@@ -141,7 +162,7 @@ impl Survey {
             Some((input, row)) if columns().any(|(_, evidence)| evidence.has_two_way_dates()) => Err(format!(
                 "{}: the date on line {row}, like others, has day and month the other way round from the template's \
                  date_format, so dates such as 03/04 would be misread. Change date_format, or the file.",
-                input.label
+                input.subject
             )),
             _ => Ok(()),
         }
@@ -161,7 +182,7 @@ impl Survey {
                 format!(
                     "{}: the date on {doubt}, as day first or as month first. Set date_format under [source] in the \
                      template, to \"%m/%d/%Y\" or \"%d/%m/%Y\".",
-                    input.label
+                    input.subject
                 )
             })?;
             conventions[input.spec.number].date_order = order;
@@ -181,7 +202,7 @@ impl Survey {
                 format!(
                     "{}: the number on {doubt}, as decimals or as thousands. Set decimal_mark under [source] in the \
                      template, to \".\" or \",\".",
-                    input.label
+                    input.subject
                 )
             })?;
             conventions[input.spec.number].decimal_mark = mark;

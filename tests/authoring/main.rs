@@ -1,12 +1,14 @@
 //! The `template` commands, through the real program and its sandbox.
 
+#[path = "../support/mod.rs"]
+mod support;
+
 mod check;
 mod convert;
 mod init;
 mod schema;
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use reach_import::sandbox::{Options, Sandbox};
 use serde_json::{Map, Value};
@@ -44,8 +46,8 @@ impl Desk {
     }
 
     fn run(&self, arguments: &[&str]) -> Ran {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_reach-import"));
-        let output = command.args(arguments).env_clear().current_dir(self.0.path()).output().unwrap();
+        let mut command = crate::support::command();
+        let output = command.args(arguments).current_dir(self.0.path()).output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
         Ran { code: output.status.code().unwrap(), out: text(output.stdout), err: text(output.stderr) }
     }

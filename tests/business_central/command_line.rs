@@ -9,8 +9,8 @@ use tokio::process::Command;
 
 async fn import(folder: &TempDir, name: &str, url: Option<&str>) -> Value {
     let example = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/business-central").join(name);
-    let mut command = Command::new(env!("CARGO_BIN_EXE_reach-import"));
-    command.env_clear().current_dir(folder).arg("import").arg(example.with_extension("csv"));
+    let mut command = Command::from(crate::support::command());
+    command.current_dir(folder).arg("import").arg(example.with_extension("csv"));
     command.arg("--json").arg("--template").arg(example.with_extension("toml"));
     match url {
         Some(url) => command.env("BusinessCentralUrl", url).env("BusinessCentralAccessToken", "a,b"),

@@ -6,7 +6,7 @@ use reach_import::run::Invocation;
 use reach_import::sandbox::{Denial, FaultKind, Faults, Privilege, Requests};
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::world::{World, submission};
+use crate::support::world::{World, submission};
 use crate::{NAME, template};
 
 const FILE: &str = "ID,Name\na@example.edu,First\n";
@@ -72,7 +72,7 @@ async fn stopped_in_doubt(world: &World, template: &str, file: &str, kind: Fault
         sandbox.set_faults(Faults { denied, ..struck_once(kind) });
     });
     let state = world.import(template, file).await.state;
-    assert!(state.halt.is_some());
+    assert!(state.halt().is_some());
     world.sandbox.set_faults(Faults::default());
     state.tracking_id
 }

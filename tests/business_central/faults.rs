@@ -10,7 +10,7 @@ use serde_json::json;
 use tokio::time::sleep;
 
 use crate::files::{CUSTOMERS, ORDERS, customers, orders};
-use crate::world::{Ended, World, assert_mentions, submission};
+use crate::support::world::{Ended, World, assert_mentions, submission};
 use crate::{NAME, template, timed};
 
 /// Drops each invocation soon after one of its first writes, while others are in flight. Counts those it dropped.

@@ -1,7 +1,7 @@
 //! Business Central: its sandbox, and whole imports against it.
 
-#[path = "../support/world.rs"]
-mod world;
+#[path = "../support/mod.rs"]
+mod support;
 
 mod baseline;
 mod command_line;
@@ -16,7 +16,7 @@ mod values;
 
 use reach_import::sandbox::{BusinessCentralOptions, Options};
 use serde_json::Value;
-use world::{Record, World};
+use support::world::{Record, World};
 
 /// With the documented limits and the cost model.
 fn timed(business_central: BusinessCentralOptions) -> World {

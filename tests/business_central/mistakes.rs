@@ -2,7 +2,7 @@
 
 use reach_import::template::Template;
 
-use crate::world::{World, assert_mentions};
+use crate::support::world::{World, assert_mentions};
 use crate::{NAME, template, with_target};
 
 #[tokio::test(start_paused = true)]

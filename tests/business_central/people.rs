@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::world::{World, assert_mentions};
+use crate::support::world::{World, assert_mentions};
 use crate::{NAME, template};
 
 #[tokio::test(start_paused = true)]

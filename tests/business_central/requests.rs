@@ -3,14 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use reach_import::run::Kind;
+use reach_import::jobs::Kind;
 use reach_import::sandbox::{BusinessCentralOptions, FaultKind, Faults, Options, Requests};
 use tokio::time::Instant;
 
 use crate::baseline::Baseline;
 use crate::files::{CUSTOMERS, ORDERS, customers, orders};
+use crate::support::world::{World, assert_mentions, submission};
 use crate::timed;
-use crate::world::{World, assert_mentions, submission};
 
 #[tokio::test(start_paused = true)]
 async fn an_import_needs_under_a_fortieth_of_the_baselines_requests() {
@@ -115,7 +115,7 @@ async fn a_dry_run_foresees_orders_with_lines_and_writes_nothing() {
     world.import(CUSTOMERS, customers(5)).await.succeeded();
     world.sandbox.reset_stats();
     let ended = world
-        .run(reach_import::run::Submission { kind: Kind::DryRun, ..submission(ORDERS, orders(5)) })
+        .run(reach_import::jobs::Submission { kind: Kind::DryRun, ..submission(ORDERS, orders(5)) })
         .await
         .succeeded();
     assert_eq!((ended.records("salesOrders"), ended.records("salesOrderLines")), ((5, 0, 10), (15, 0, 0)));

@@ -7,8 +7,8 @@ use reach_import::sandbox::BusinessCentralOptions;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
+use crate::support::world::World;
 use crate::timed;
-use crate::world::World;
 
 const COMPANY: &str = "companies(5a9db0c5-0000-4000-8000-00000000bc01)";
 

@@ -4,7 +4,7 @@ use reach_import::sandbox::{BusinessCentralOptions, Options};
 use serde_json::json;
 
 use crate::files::{CUSTOMERS, ORDERS, customers, orders};
-use crate::world::{World, assert_mentions};
+use crate::support::world::{World, assert_mentions};
 use crate::{NAME, template, timed, with_target};
 
 #[tokio::test(start_paused = true)]

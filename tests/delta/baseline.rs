@@ -3,13 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use reach_import::run::{Halt, Invocation, Kind, RunState, Status, Step, Submission, paths};
+use reach_import::jobs::{Kind, RunState, Submission, paths};
+use reach_import::run::{Halt, Invocation, Status, Step};
 use reach_import::sandbox::{FaultKind, Faults, Requests};
 use reach_import::store::Condition;
 use serde_json::json;
 
-use crate::storage::Unreliable;
-use crate::world::{World, submission};
+use crate::support::bad_store::Unreliable;
+use crate::support::world::{World, submission};
 use crate::{lines, numbered, people, strict_world};
 
 fn file(rows: &str) -> Submission {
@@ -72,7 +73,8 @@ async fn a_partial_file_keeps_other_keys_and_vouches_only_for_its_own_rows() {
     let world = strict_world();
     let first = world.run(file("S1,Refused S2,B S1,Last")).await;
     let mended = String::from_utf8(first.error_file).unwrap().replacen("Refused", "First", 1);
-    assert_eq!(world.import(&people(""), mended).await.rows(), (1, 0, 0));
+    let as_new_file = mended.replace("Import Tracking Id", "Origin");
+    assert_eq!(world.import(&people(""), as_new_file).await.rows(), (1, 0, 0));
     assert_eq!(night(&world, "S1,First S2,B S1,Last").await, (2, 0, 1));
     assert_eq!(world.contact("S1")["lastname"], "Last");
 
@@ -145,7 +147,7 @@ async fn a_forgotten_baseline_is_not_renewed_by_the_import_under_way() {
     let world = World::new();
     night(&world, "S1,A S2,B S3,C").await;
     let running = begin(&world, file("S1,New S2,New S3,C")).await;
-    world.runs().forget_baseline(&running.line()).await.unwrap();
+    world.runs().forget_baseline(&running.pipeline()).await.unwrap();
     world.finish(running).await.succeeded();
     assert_eq!(night(&world, "S1,New S2,New S3,C").await, (3, 0, 0));
 }
@@ -158,7 +160,9 @@ async fn an_import_that_is_overtaken_twice_ends_both_baselines() {
         halt(&world, &slow, Halt::Failed("Stopped.".into())).await;
         assert_eq!(night(&world, "S2,B S3,C").await, (2, 0, 0));
         world.runs().resume(slow.tracking_id).await.unwrap();
-        world.runs().invoke(Invocation::new(slow.tracking_id, Step::ImportRowDatas)).await.unwrap();
+        for step in [Step::ParseFile, Step::ImportRowDatas] {
+            world.runs().invoke(Invocation::new(slow.tracking_id, step)).await.unwrap();
+        }
         slow = world.runs().state(slow.tracking_id).await.unwrap().unwrap();
     }
     world.finish(slow).await;
@@ -168,13 +172,13 @@ async fn an_import_that_is_overtaken_twice_ends_both_baselines() {
 #[tokio::test(start_paused = true)]
 async fn each_destination_and_template_name_has_its_own_baseline() {
     let world = World::new();
-    let line = world.run(file("S1,A")).await.state.line();
+    let line = world.run(file("S1,A")).await.state.pipeline();
     let renamed = people("").replace("People", "Others");
     assert_eq!(world.import(&renamed, lines("ID,Last S1,A")).await.rows(), (1, 0, 0));
     let mut runs = world.runs();
     let elsewhere = [("DataverseUrl", "https://elsewhere.invalid"), ("DataverseAccessToken", "unused")];
     runs.connector = Arc::new(reach_import::app::Services::new(elsewhere.into_iter().collect(), world.clock));
-    let other_line = runs.prepare(file("S1,A")).await.unwrap().line();
+    let other_line = runs.prepare(file("S1,A")).await.unwrap().pipeline();
     assert_ne!(paths::baselines(&other_line), paths::baselines(&line));
     runs.forget_baseline(&other_line).await.unwrap();
     assert_eq!(night(&world, "S1,A").await, (0, 0, 1));
@@ -196,10 +200,10 @@ async fn the_comparison_is_made_when_the_turn_starts() {
 async fn the_baseline_is_one_copy_in_a_fixed_format_and_damage_only_costs_time() {
     let world = World::new();
     night(&world, "S1,Old").await;
-    let line = world.run(file("S1,A")).await.state.line();
+    let line = world.run(file("S1,A")).await.state.pipeline();
     let [part] = &world.store.list(&format!("{}/parts", paths::baselines(&line))).await.unwrap()[..] else { panic!() };
     let bytes = world.store.get(part).await.unwrap().unwrap().bytes;
-    assert!(bytes.starts_with(b"{\"format\":1,"));
+    assert!(bytes.starts_with(b"{\"format\":2,"));
     assert_eq!(hex::encode(&bytes[bytes.len() - 24..]), "de3e4c7d002a4ab9b88943e17f640fa3c7bfbe2018c82e6b");
     world.store.put(part, bytes.slice(..bytes.len() - 1), Condition::Always).await.unwrap();
     assert_eq!([night(&world, "S1,A").await, night(&world, "S1,A").await], [(1, 0, 0), (0, 0, 1)]);
@@ -229,6 +233,9 @@ async fn entries_survive_being_divided_into_more_parts() {
     world.import(&template, numbered(50, |_| "A")).await.succeeded();
     let large = world.import(&template, numbered(200_001, |at| if at < 25 { "A" } else { "Skip" })).await;
     assert_eq!(large.rows(), (0, 0, 200_001));
-    assert_eq!(world.store.list(&format!("{}/parts", paths::baselines(&large.state.line()))).await.unwrap().len(), 2);
+    assert_eq!(
+        world.store.list(&format!("{}/parts", paths::baselines(&large.state.pipeline()))).await.unwrap().len(),
+        2
+    );
     assert_eq!(world.import(&template, numbered(51, |_| "A")).await.rows(), (1, 0, 50));
 }

@@ -1,13 +1,13 @@
 //! `reach-import delta`, as a user runs it.
 
 use std::collections::BTreeMap;
-use std::process::{Command, Output};
+use std::process::Output;
 
-use reach_import::run::Submission;
+use reach_import::jobs::Submission;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::world::{Ended, World, assert_mentions, submission};
+use crate::support::world::{Ended, World, assert_mentions, submission};
 use crate::{lines, people};
 
 const LAYOUT: &str = "layout = [{ name = \"ID\", start = 1, length = 4 }, { name = \"Last\", start = 5, length = 8 }]";
@@ -25,8 +25,8 @@ impl Desk {
     }
 
     fn run(&self, arguments: &str) -> Output {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_reach-import"));
-        command.env_clear().current_dir(&self.0).args(arguments.split_whitespace()).output().unwrap()
+        let mut command = crate::support::command();
+        command.current_dir(&self.0).args(arguments.split_whitespace()).output().unwrap()
     }
 
     /// Writes `out`, and returns the report.

@@ -1,6 +1,6 @@
 //! Which rows belong together.
 
-use crate::world::{World, assert_mentions};
+use crate::support::world::{World, assert_mentions};
 use crate::{lines, people, strict_world};
 
 const SCHOOL: &str = r#"parentcustomerid = { record = "School" }

@@ -1,11 +1,7 @@
 //! File against file, and imports against their baseline.
 
-#[path = "../simulation/host.rs"]
-mod host;
-#[path = "../simulation/storage.rs"]
-mod storage;
-#[path = "../support/world.rs"]
-mod world;
+#[path = "../support/mod.rs"]
+mod support;
 
 mod baseline;
 mod command;
@@ -31,11 +27,11 @@ fn numbered(count: usize, last: impl Fn(usize) -> &'static str) -> String {
 }
 
 /// Its plug-in refuses any record that holds `Refused`.
-fn strict_world() -> world::World {
+fn strict_world() -> support::world::World {
     let options = reach_import::sandbox::Options {
         reject_containing: Some("Refused".into()),
         keep_log: true,
         ..Default::default()
     };
-    world::World::with(options)
+    support::world::World::with(options)
 }

@@ -6,11 +6,11 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use fastrand::Rng;
-use reach_import::run::{Kind, Submission};
+use reach_import::jobs::{Kind, Submission};
 
-use crate::host::Host;
 use crate::strict_world;
-use crate::world::{World, submission};
+use crate::support::bad_queue::Host;
+use crate::support::world::{World, submission};
 
 const NIGHTS: usize = 8;
 const HEADER: &str = "ID,Last,City,Email,School,Code,Date,Test,Guardian";
@@ -138,14 +138,14 @@ async fn run(seed: u64) -> (u32, u32) {
         let row_limit = (random.u8(..10) == 0).then_some(8);
         let kind = if random.u8(..10) == 0 { Kind::DryRun } else { Kind::Import };
         let expected = full.run(Submission { row_limit, kind, ..submission(TEMPLATE, &file) }).await;
-        assert_eq!(expected.state.halt, None);
+        assert_eq!(expected.state.halt(), None);
 
         let template = format!("delta = {}\n{TEMPLATE}", random.u8(..15) > 0);
         let submission = Submission { row_limit, kind, full: random.u8(..15) == 0, ..submission(&template, &file) };
         let id = delta.submit(submission).await.tracking_id;
         Host { world: &delta, random: random.fork(), window: Duration::from_secs(20) }.run(&[id]).await;
         let state = delta.runs().state(id).await.unwrap().unwrap();
-        assert_eq!((state.halt, state.tally.finished()), (None, expected.state.tally.finished()), "seed {seed}");
+        assert_eq!((state.halt(), state.tally.finished()), (None, expected.state.tally.finished()), "seed {seed}");
         let (found, wanted) = (records(&delta), records(&full));
         let wrong: Vec<_> = found.iter().filter(|record| !wanted.contains(record)).collect();
         assert!(found == wanted, "seed {seed}, night {night}: {wrong:?}\n{file}");

@@ -5,7 +5,7 @@ use std::fs;
 use reach_import::sandbox::{Denial, Faults, Privilege};
 use serde_json::json;
 
-use crate::world::assert_mentions;
+use crate::support::world::assert_mentions;
 use crate::{Desk, IMPORT, PICKUP, Said, people};
 
 const ROWS: usize = 2_000;

@@ -2,8 +2,8 @@
 
 #![cfg(target_os = "linux")]
 
-#[path = "../support/world.rs"]
-mod world;
+#[path = "../support/mod.rs"]
+mod support;
 
 mod full;
 mod modes;

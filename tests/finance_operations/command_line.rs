@@ -10,8 +10,8 @@ use crate::{GROUPS, minimal};
 
 /// The exit code, the summary, and all that it printed.
 async fn import(folder: &Path, arguments: &[&str], settings: &[(&str, &str)]) -> (i32, Value, String) {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_reach-import"));
-    command.env_clear().envs(settings.iter().copied()).current_dir(folder).args(["import", "--json"]).args(arguments);
+    let mut command = Command::from(crate::support::command());
+    command.envs(settings.iter().copied()).current_dir(folder).args(["import", "--json"]).args(arguments);
     let output = command.output().await.unwrap();
     let printed = String::from_utf8([&output.stdout[..], &output.stderr].concat()).unwrap();
     (output.status.code().unwrap(), serde_json::from_slice(&output.stdout).unwrap(), printed)

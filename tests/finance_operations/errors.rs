@@ -5,7 +5,7 @@ use std::time::Duration;
 use reach_import::run::Status;
 use reach_import::sandbox::PackageFaults;
 
-use crate::world::{World, assert_mentions};
+use crate::support::world::{World, assert_mentions};
 use crate::{GROUPS, STUDENT_ROWS, STUDENTS, minimal, picky};
 
 const ROWS: &str = "ID,Name\nA,One\nB,BAD\nC,Three\nD,Also BAD\n";
@@ -48,13 +48,14 @@ async fn rows_that_cannot_be_accounted_for_are_never_reported_as_imported() {
 #[tokio::test(start_paused = true)]
 async fn a_staging_failure_reaches_its_row() {
     let world = World::new();
-    let submitted =
-        world.submit(crate::world::submission(&minimal(), format!("ID,Name\nA,{}\nB,x\n", "n".repeat(70)))).await;
+    let submitted = world
+        .submit(crate::support::world::submission(&minimal(), format!("ID,Name\nA,{}\nB,x\n", "n".repeat(70))))
+        .await;
     // As if the field had been shortened since the run learnt its length.
     let first = world.import(&minimal().replace("Groups", "Other"), "ID,Name\nC,x\n").await;
-    let schema = world.store.get(&reach_import::run::paths::schema(first.state.tracking_id)).await.unwrap().unwrap();
+    let schema = world.store.get(&reach_import::jobs::paths::schema(first.state.tracking_id)).await.unwrap().unwrap();
     let stale = String::from_utf8_lossy(&schema.bytes).replace("\"max_length\":60", "\"max_length\":99");
-    let path = reach_import::run::paths::schema(submitted.tracking_id);
+    let path = reach_import::jobs::paths::schema(submitted.tracking_id);
     world.store.put(&path, stale.into(), reach_import::store::Condition::Always).await.unwrap();
 
     let ended = world.finish(submitted).await;
@@ -69,7 +70,7 @@ async fn one_key_in_two_entities_fails_only_the_one_that_was_refused() {
     let ended = picky().import(STUDENTS, format!("{}\n{rows}", STUDENT_ROWS.lines().next().unwrap())).await;
     let errors = ended.errors();
     assert_eq!((ended.rows(), errors[0].0, errors[1].0), ((1, 2, 0), 2, 4));
-    assert_mentions(&errors[0].1, &["Customer was refused", "Already written: Group."]);
+    assert_mentions(&errors[0].1, &["Customer was refused", "Written: Group."]);
     assert_mentions(&errors[1].1, &["Group was refused", "not found in the related table"]);
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use reach_import::run::Status;
 use reach_import::sandbox::{FaultKind, Faults, PackageFaults, Requests};
 
-use crate::world::{World, assert_mentions};
+use crate::support::world::{World, assert_mentions};
 use crate::{GROUPS, minimal, picky, template};
 
 const ROWS: &str = "ID,Name\nA,One\nB,Two\n";
@@ -59,7 +59,7 @@ async fn random_faults_change_no_outcome_and_no_invocation_outlasts_its_window()
         let rates = FaultKind::TRANSIENT.into_iter().map(|kind| (kind, 0.01)).collect();
         world.sandbox.set_faults(Faults { seed, rates, ..Faults::default() });
         let mut ended = world.import(&minimal(), "ID,Name\nA,One\nB,BAD\nA,Again\nC,\n").await;
-        while ended.state.halt.is_some() {
+        while ended.state.halt().is_some() {
             assert_mentions(&ended.message(), &["cannot be told"]);
             ended = world.retry(&ended).await;
         }

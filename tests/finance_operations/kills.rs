@@ -13,7 +13,7 @@ use reach_import::sandbox::PackageFaults;
 use reach_import::store::{Blob, Condition, Lease, Store, StoreError, Version};
 use tokio::sync::Notify;
 
-use crate::world::{World, assert_mentions, submission};
+use crate::support::world::{World, assert_mentions, submission};
 use crate::{GROUPS, minimal, picky};
 
 struct Mortal {
@@ -109,7 +109,7 @@ async fn a_kill_at_any_step_never_starts_a_second_execution_of_a_package() {
         loop {
             let mut world = picky().with_packages(faults.clone());
             let Some(mut ended) = kill_at(kills, &mut world, "ID,Name\nA,One\nB,BAD\nA,Again\n").await else { break };
-            if ended.state.halt.is_some() {
+            if ended.state.halt().is_some() {
                 assert_mentions(&ended.message(), &["cannot be told whether", "not sent again"]);
                 ended = world.retry(&ended).await;
                 stops += 1;

@@ -1,7 +1,7 @@
 //! Whole imports into the sandbox's Finance and Operations, and that service itself.
 
-#[path = "../support/world.rs"]
-mod world;
+#[path = "../support/mod.rs"]
+mod support;
 
 mod command_line;
 mod errors;
@@ -16,7 +16,7 @@ mod turns;
 use std::collections::BTreeMap;
 
 use reach_import::sandbox::{Faults, Options, PackageFaults};
-use world::{Ended, World};
+use support::world::{Ended, World};
 
 const GROUPS: &str = "Customer groups";
 const STUDENTS: &str = include_str!("../../examples/finance-operations/student-accounts.toml");
@@ -50,7 +50,7 @@ impl World {
 
     /// Each group as `id=description`.
     fn groups(&self) -> Vec<String> {
-        let text = |row: &world::Record, name| row[name].as_str().unwrap().to_owned();
+        let text = |row: &support::world::Record, name| row[name].as_str().unwrap().to_owned();
         let rows = self.sandbox.entity_rows(GROUPS);
         rows.iter().map(|row| format!("{}={}", text(row, "CustomerGroupId"), text(row, "Description"))).collect()
     }

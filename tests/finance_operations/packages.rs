@@ -5,7 +5,7 @@ use std::io::{Cursor, Read};
 use bytes::Bytes;
 use sha2::{Digest, Sha256};
 
-use crate::world::{World, assert_mentions};
+use crate::support::world::{World, assert_mentions};
 use crate::{GROUPS, minimal, template};
 
 pub fn unzip(zip: Bytes, name: &str) -> String {

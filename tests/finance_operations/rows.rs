@@ -1,9 +1,9 @@
 //! What rows do to records.
 
-use reach_import::run::{Kind, Submission};
+use reach_import::jobs::{Kind, Submission};
 use serde_json::json;
 
-use crate::world::{World, assert_mentions, submission};
+use crate::support::world::{World, assert_mentions, submission};
 use crate::{GROUPS, PAYMENT_ROWS, PAYMENTS, STUDENT_ROWS, STUDENTS, minimal, picky, template};
 
 #[tokio::test(start_paused = true)]
@@ -112,7 +112,7 @@ async fn a_composite_gathers_each_documents_lines() {
     let world = picky();
     let ended = world.import(PAYMENTS, format!("{PAYMENT_ROWS}PAY-0115,2,5,1/15/2027,BAD\n")).await;
     assert_eq!((ended.rows(), world.sandbox.executions().len()), ((3, 1, 0), 1));
-    assert_mentions(&ended.error(), &["Payment was refused", "Already written: Journal"]);
+    assert_mentions(&ended.error(), &["Payment was refused", "Written: Journal"]);
     let lines = world.sandbox.entity_rows("Customer payment journal line");
     assert_eq!((lines.len(), &lines[0]["TransactionDate"]), (3, &json!("2027-01-14T12:00:00Z")));
     let data = crate::packages::unzip(world.stored_file("package.zip").await, "CustomerPaymentJournalHeaderEntity.xml");

@@ -8,7 +8,7 @@ use reach_import::sandbox::PackageFaults;
 use serde_json::{Value, json};
 
 use crate::packages::unzip;
-use crate::world::{World, assert_mentions};
+use crate::support::world::{World, assert_mentions};
 use crate::{minimal, template};
 
 const ACTIONS: &str = "https://sandbox.invalid/data/DataManagementDefinitionGroups/Microsoft.Dynamics.DataEntities.";

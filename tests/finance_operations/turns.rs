@@ -6,7 +6,7 @@ use reach_import::run::{Halt, Invocation, Invoked, Step};
 use reach_import::sandbox::{Options, PackageFaults};
 
 use crate::minimal;
-use crate::world::{World, submission};
+use crate::support::world::{World, submission};
 
 fn slow() -> World {
     let world = World::with(Options { keep_log: true, ..Options::default() });

@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde_json::Value;
 
-use crate::site::{PEOPLE, Plan, Reply, Site, people_with_a_mistake};
+use crate::support::files::PEOPLE;
+use crate::support::site::{Plan, Reply, Site, people_with_a_mistake};
 
 /// Makes each call from the definition alone, as Power Automate does, and holds the reply to it.
 struct Connector {

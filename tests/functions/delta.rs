@@ -4,8 +4,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use http::Method;
 use serde_json::json;
 
-use crate::site::{PEOPLE, Site, people};
-use crate::world::assert_mentions;
+use crate::support::files::{PEOPLE, people};
+use crate::support::site::Site;
+use crate::support::world::assert_mentions;
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_flow_compares_two_files_and_imports_the_changes() {

@@ -2,9 +2,10 @@
 
 use http::Method;
 
-use crate::host::Options;
-use crate::site::{Plan, Reply, Site, TOKEN, people, people_with_a_mistake};
-use crate::world::assert_mentions;
+use crate::support::files::people;
+use crate::support::host::Options;
+use crate::support::site::{Plan, Reply, Site, TOKEN, people_with_a_mistake};
+use crate::support::world::assert_mentions;
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_link_opens_its_own_import_on_any_instance_and_is_never_logged() {
@@ -32,7 +33,7 @@ async fn a_link_opens_its_own_import_on_any_instance_and_is_never_logged() {
 
     let log = site.host.handler(0).output() + &site.host.handler(1).output();
     assert_mentions(&log, &[&id]);
-    for secret in [token, TOKEN, &site.host.key("api"), crate::azurite::KEY, "Keyless", "Last0"] {
+    for secret in [token, TOKEN, &site.host.key("api"), crate::support::azurite::KEY, "Keyless", "Last0"] {
         assert!(!log.contains(secret), "{secret}");
     }
 }

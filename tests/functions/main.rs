@@ -2,14 +2,8 @@
 
 #![cfg(unix)]
 
-#[path = "../support/azurite.rs"]
-mod azurite;
-#[path = "../support/host.rs"]
-mod host;
-#[path = "../support/world.rs"]
-mod world;
-
-mod site;
+#[path = "../support/mod.rs"]
+mod support;
 
 mod connector;
 mod delta;

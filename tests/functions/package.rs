@@ -10,8 +10,8 @@ use reach_import::store::AzureStore;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::azurite::Account;
-use crate::host::{Host, Invocation, Options, Outcome, unpacked_package};
+use crate::support::azurite::Account;
+use crate::support::host::{Host, Invocation, Options, Outcome, unpacked_package};
 
 struct App {
     host: Host,

@@ -7,8 +7,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use http::Method;
 use serde_json::{Value, json};
 
-use crate::site::{PEOPLE, Site, mock, people, people_with_a_mistake};
-use crate::world::assert_mentions;
+use crate::support::files::{PEOPLE, people};
+use crate::support::site::{Site, mock, people_with_a_mistake};
+use crate::support::world::assert_mentions;
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_dry_run_writes_nothing_and_a_limit_only_so_many_rows() {
@@ -39,11 +40,12 @@ async fn a_dry_runs_id_is_not_its_imports() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_dry_run_remembers_its_earlier_rows_in_a_new_process() {
-    use reach_import::run::{Invocation, Kind, Submission};
+    use reach_import::jobs::{Kind, Submission};
+    use reach_import::run::Invocation;
     let site = Site::with(&[]).await;
     site.import("ID,Last\nOld,Before\n").await.expect(200);
     let rows = "ID,Last\nNew,A\nOld,After\nNew,A\nOld,After\nNew,B\nNew,B\n";
-    let mut submission = Submission { kind: Kind::DryRun, ..crate::world::submission(PEOPLE, rows) };
+    let mut submission = Submission { kind: Kind::DryRun, ..crate::support::world::submission(PEOPLE, rows) };
     submission.tuning.row_batch_size = 1.try_into().ok();
     let runs = site.runs();
     let mut state = runs.submit(runs.prepare(submission).await.unwrap()).await.unwrap();
@@ -126,10 +128,9 @@ async fn every_route_refuses_what_it_does_not_take() {
 async fn import_with_app(app: &str, key: &str, options: &[&str]) -> (Option<i32>, Value) {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("rows.csv"), people_with_a_mistake()).unwrap();
-    let mut command = tokio::process::Command::new(env!("CARGO_BIN_EXE_reach-import"));
+    let mut command = tokio::process::Command::from(crate::support::command());
     command.args(["import", "rows.csv", "--template", "People", "--json", "--app", app]).args(options);
-    let Output { status, stdout, .. } =
-        command.env_clear().env("FunctionKey", key).current_dir(&folder).output().await.unwrap();
+    let Output { status, stdout, .. } = command.env("FunctionKey", key).current_dir(&folder).output().await.unwrap();
     (status.code(), serde_json::from_slice(&stdout).unwrap())
 }
 

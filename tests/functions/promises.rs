@@ -7,8 +7,9 @@ use http::Method;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reach_import::sandbox::{FaultKind, Faults, Options, Requests, Sandbox};
 
-use crate::azurite::KEY;
-use crate::site::{PEOPLE, Plan, Site, TOKEN, mock, people};
+use crate::support::azurite::KEY;
+use crate::support::files::{PEOPLE, people};
+use crate::support::site::{Plan, Site, TOKEN, mock};
 
 /// Each kill costs the 20 s that the dead process's lease takes to lapse.
 #[tokio::test(flavor = "multi_thread")]

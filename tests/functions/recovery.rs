@@ -6,17 +6,19 @@ use std::time::Duration;
 use axum::body::Body;
 use reach_import::apply::{Records, Target};
 use reach_import::functions::{self, App};
+use reach_import::jobs::{Connector, Runs, TargetRequest, paths};
 use reach_import::model::Clock;
-use reach_import::run::{Connector, Invocation, Runs, Step, TargetRequest, paths};
+use reach_import::run::{Invocation, Step};
 use reach_import::settings::SettingError;
 use reach_import::template::TargetOptions;
 use serde_json::json;
 use tower::ServiceExt;
 use uuid::Uuid;
 
-use crate::host::{Options, Outcome};
-use crate::site::{Plan, Reply, Site, envelope, people, people_with_a_mistake, submit_silently};
-use crate::world::assert_mentions;
+use crate::support::files::people;
+use crate::support::host::{Options, Outcome};
+use crate::support::site::{Plan, Reply, Site, envelope, people_with_a_mistake, submit_silently};
+use crate::support::world::assert_mentions;
 
 /// An import of three rows whose `parsefile` was done, and whose next message was never sent.
 async fn parsed_silently(runs: &Runs) -> Uuid {
@@ -152,7 +154,7 @@ async fn a_panic_fails_one_call_and_shows_no_cell() {
         return assert!(!text.contains("a-cell-value"), "{text}");
     }
     let (storage, target) =
-        (crate::azurite::Account::fresh().connection_string(), crate::site::mock(async |_| ()).await);
+        (crate::support::azurite::Account::fresh().connection_string(), crate::support::site::mock(async |_| ()).await);
     let settings = [("AzureWebJobsStorage", &*storage), ("DataverseUrl", &target), ("DataverseAccessToken", "t")];
     let mut app = App::new(&settings.into_iter().collect()).unwrap();
     let id = submit_silently(&app.runs, &people(1)).await.tracking_id;
@@ -162,7 +164,7 @@ async fn a_panic_fails_one_call_and_shows_no_cell() {
     let routes = functions::router(|| Ok(app));
     for (method, path, body, status) in [
         ("POST", "/parsefile", envelope(&json!(id), 1), 500),
-        ("PUT", "/api/templates/People", crate::site::PEOPLE.into(), 500),
+        ("PUT", "/api/templates/People", crate::support::files::PEOPLE.into(), 500),
         ("GET", "/", String::new(), 200),
     ] {
         let request = http::Request::builder().method(method).uri(path).body(Body::from(body)).unwrap();

@@ -2,8 +2,9 @@
 
 use http::Method;
 
-use crate::site::{PEOPLE, Plan};
-use crate::world::assert_mentions;
+use crate::support::files::PEOPLE;
+use crate::support::site::Plan;
+use crate::support::world::assert_mentions;
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_bad_setting_is_named_while_the_ping_is_answered() {
@@ -28,7 +29,8 @@ async fn a_bad_setting_is_named_while_the_ping_is_answered() {
 async fn an_idle_handler_is_small() {
     let (mut times, mut most_kib) = (Vec::new(), 0);
     for _ in 0..9 {
-        let site = Plan::default().start_empty().await;
+        let host = crate::support::host::Options { keeps_process: true, ..Default::default() };
+        let site = Plan { host, ..Plan::default() }.start_empty().await;
         site.call(Method::GET, "/templates/People", "").await.expect(404);
         let status = std::fs::read_to_string(format!("/proc/{}/status", site.host.handler(0).process_id())).unwrap();
         let kib = |name| -> u32 {

@@ -5,10 +5,11 @@ use http::{Method, StatusCode};
 use serde_json::json;
 use uuid::Uuid;
 
-use crate::azurite::Account;
-use crate::host::Options;
-use crate::site::{Plan, Reply, Site, mock, people};
-use crate::world::assert_mentions;
+use crate::support::azurite::Account;
+use crate::support::files::people;
+use crate::support::host::Options;
+use crate::support::site::{Plan, Reply, Site, mock};
+use crate::support::world::assert_mentions;
 
 fn workbook(id: &str) -> Vec<u8> {
     let mut workbook = rust_xlsxwriter::Workbook::new();

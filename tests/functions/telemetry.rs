@@ -7,7 +7,8 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::recovery::two_hours_ago;
-use crate::site::{Site, mock, people, people_with_a_mistake, submit_silently};
+use crate::support::files::people;
+use crate::support::site::{Site, mock, people_with_a_mistake, submit_silently};
 
 /// A row of the `traces` table.
 #[derive(Clone, Debug)]

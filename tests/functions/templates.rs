@@ -2,8 +2,9 @@
 
 use http::{Method, StatusCode};
 
-use crate::site::{PEOPLE, Plan, Site, mock};
-use crate::world::assert_mentions;
+use crate::support::files::PEOPLE;
+use crate::support::site::{Plan, Site, mock};
+use crate::support::world::assert_mentions;
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_wrong_template_is_refused_by_line_and_the_old_one_stays() {
@@ -34,9 +35,9 @@ async fn push_stores_a_template_with_the_function_key() {
     let (site, file) = (Plan::default().start_empty().await, tempfile::NamedTempFile::new().unwrap());
     let push = async |template: &str, key: &str| {
         std::fs::write(&file, template).unwrap();
-        let mut command = tokio::process::Command::new(env!("CARGO_BIN_EXE_reach-import"));
+        let mut command = tokio::process::Command::from(crate::support::command());
         command.args(["template", "push", "--app", &site.host.url("")]).arg(file.path());
-        let output = command.env_clear().env("FunctionKey", key).output().await.unwrap();
+        let output = command.env("FunctionKey", key).output().await.unwrap();
         (output.status.code().unwrap(), String::from_utf8(output.stderr).unwrap())
     };
     let (template, key) = (PEOPLE.replace("People", "Élèves #1?"), site.host.key("api"));

@@ -3,7 +3,7 @@
 use rust_xlsxwriter::{Format, Workbook};
 use serde_json::{Value, json};
 
-use crate::world::{World, assert_mentions};
+use crate::support::world::{World, assert_mentions};
 use crate::{NAMES, contacts};
 
 const BLANKS: [&str; 6] = ["null", "NULL", "\\N", "N/A", "n/a", "NaN"];

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::process::Command;
 
-use crate::world::assert_mentions;
+use crate::support::world::assert_mentions;
 use crate::{NAMES, contacts, numbered, people};
 
 const TOKEN: &str = "very-secret-token";
@@ -22,8 +22,8 @@ struct Desk {
 }
 
 fn reach_import(folder: &Path) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_reach-import"));
-    command.env_clear().current_dir(folder).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+    let mut command = Command::from(crate::support::command());
+    command.current_dir(folder).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
     command
 }
 
@@ -162,12 +162,35 @@ async fn the_same_command_resumes_after_ctrl_c_and_after_kill_upon_kill() {
 async fn an_abandoned_import_neither_holds_up_the_next_nor_is_resumed_over_it() {
     let desk = Desk::new(slow(), &contacts(NAMES), &people(5_000)).await;
     let abandoned: Value = serde_json::from_slice(&desk.interrupt("TERM", 1).await.stdout).unwrap();
-    desk.write("rows.csv", "ID,First,Last\nS4999,Next,Night\n");
+    desk.write("rows.csv", "ID,First,Last\nS4999,,Night\n");
     assert_eq!(outcome(&mut desk.import()).await.0, 0);
     desk.write("rows.csv", &people(5_000));
     let (code, summary) =
         outcome(desk.import().args(["--tracking-id", abandoned["trackingId"].as_str().unwrap()])).await;
     assert_eq!((code, summary["status"].as_str()), (1, Some("Canceled")));
+
+    // Its own command goes on with it, and the later file's value stays.
+    let (code, resumed) = outcome(desk.import().arg("--parallel")).await;
+    assert_eq!((code, &resumed["trackingId"], &resumed["rows"]["skipped"]), (0, &abandoned["trackingId"], &json!(1)));
+    assert_eq!(desk.sandbox.rows("contact").iter().filter(|contact| contact["lastname"] == "Night").count(), 1);
+}
+
+#[tokio::test]
+async fn a_command_that_stopped_at_its_first_request_resumes_behind_the_next_nights() {
+    let (monday, tuesday) = ("ID,First,Last\nS1,A,Monday\nS2,A,Monday\n", "ID,First,Last\nS1,A,Tuesday\n");
+    let desk = Desk::new(Options::default(), &contacts(NAMES), monday).await;
+    desk.sandbox.set_faults(Faults { revoked: vec![TOKEN.into()], ..Faults::default() });
+    let (code, stopped) = outcome(&mut desk.import()).await;
+    assert_eq!((code, &stopped["rows"]["total"]), (1, &json!(0)));
+    desk.sandbox.set_faults(Faults::default());
+    desk.write("rows.csv", tuesday);
+    assert_eq!(outcome(&mut desk.import()).await.0, 0);
+    desk.write("rows.csv", monday);
+    let (code, resumed) = outcome(&mut desk.import()).await;
+    assert_eq!(
+        (code, &resumed["trackingId"], &resumed["skipReasons"]),
+        (0, &stopped["trackingId"], &json!({"newerData": 1}))
+    );
 }
 
 #[tokio::test]

@@ -3,7 +3,7 @@
 use reach_import::template::Template;
 use serde_json::{Value, json};
 
-use crate::world::{World, assert_mentions};
+use crate::support::world::{World, assert_mentions};
 use crate::{contacts, courses};
 
 /// What an expression stores in a column for the cells `A` and `B`, or the row's error.

@@ -1,8 +1,9 @@
 //! Following the advice on an error file ends with every row, read as its source was.
 
-use reach_import::run::{Kind, Status, Submission};
+use reach_import::jobs::{Kind, Submission};
+use reach_import::run::Status;
 
-use crate::world::{Ended, World, assert_mentions, submission};
+use crate::support::world::{Ended, World, assert_mentions, submission};
 use crate::{contacts, numbered};
 
 const BAD: &str = "31/31/2001";

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::world::{Ended, World};
+use crate::support::world::{Ended, World};
 
 type Example = (&'static str, &'static str);
 
@@ -18,7 +18,7 @@ async fn import(world: &World, (template, file): Example) -> Ended {
 
 /// Each contact with its scores, without ids and stamps.
 fn students(world: &World) -> Vec<String> {
-    let plain = |record: &crate::world::Record| {
+    let plain = |record: &crate::support::world::Record| {
         let is_data = |(name, value): &(&String, &Value)| {
             !["@odata.etag", "versionnumber", "createdon", "modifiedon"].contains(&name.as_str())
                 && value.as_str().is_none_or(|text| text.parse::<uuid::Uuid>().is_err())
@@ -26,7 +26,7 @@ fn students(world: &World) -> Vec<String> {
         format!("{:?}", record.iter().filter(is_data).collect::<Vec<_>>())
     };
     let scores = world.sandbox.rows("mshied_testscore");
-    let student = |contact: &crate::world::Record| {
+    let student = |contact: &crate::support::world::Record| {
         let own = scores.iter().filter(|score| score["_mshied_studentid_value"] == contact["contactid"]);
         let mut own: Vec<_> = own.map(plain).collect();
         own.sort();

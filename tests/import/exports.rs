@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 use rust_xlsxwriter::{ExcelDateTime, Format, Workbook};
 use serde_json::json;
 
-use crate::world::{World, assert_mentions};
+use crate::support::world::{World, assert_mentions};
 
 const ENGLISH: [&str; 3] = ["(Do Not Modify) Contact", "(Do Not Modify) Row Checksum", "(Do Not Modify) Modified On"];
 const GERMAN: [&str; 3] = ["(Nicht ändern) Contact", "(Nicht ändern) Zeilenprüfsumme", "(Nicht ändern) Geändert am"];

@@ -9,7 +9,7 @@ use reach_import::run::{Invocation, Status, Step};
 use reach_import::sandbox::{Denial, FaultKind, Faults, Options, Privilege, Requests, Unverified};
 use serde_json::json;
 
-use crate::world::{World, assert_mentions, submission};
+use crate::support::world::{World, assert_mentions, submission};
 use crate::{NAMES, contacts, courses, numbered, people};
 
 fn costed() -> World {
@@ -227,7 +227,7 @@ async fn a_next_link_or_a_redirect_to_another_host_is_not_followed() {
 async fn state_in_an_unknown_format_is_refused_and_left_untouched() {
     let world = World::new();
     let id = world.submit(submission(&contacts(NAMES), people(1))).await.tracking_id;
-    let (path, newer) = (reach_import::run::paths::state(id), r#"{"format":99,"content":{"phase":"parsing"}}"#);
+    let (path, newer) = (reach_import::jobs::paths::state(id), r#"{"format":99,"content":{"phase":"parsing"}}"#);
     world.store.put(&path, newer.into(), reach_import::store::Condition::Always).await.unwrap();
     let error = world.runs().invoke(Invocation::new(id, Step::ParseFile)).await.err().unwrap();
     assert_mentions(&error.to_string(), &["format 99", "upgrade"]);

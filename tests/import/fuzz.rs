@@ -8,7 +8,7 @@ use proptest::test_runner::RngSeed;
 use reach_import::http::{Request, Response, Transport, TransportError};
 use reach_import::template::Template;
 
-use crate::world::World;
+use crate::support::world::World;
 
 const TEMPLATE: &str = include_str!("../../examples/admissions/applicants.toml");
 const FILE: &str = include_str!("../../examples/admissions/applicants-with-mistakes.csv");
@@ -67,7 +67,7 @@ proptest! {
                 let world = World::new();
                 (world.import(&template, FILE).await.state, world.sandbox.stats().write_requests)
             });
-            prop_assert!(if state.halt.is_some() { writes == 0 } else { state.tally.finished() == 7 }, "{state:?}");
+            prop_assert!(if state.halt().is_some() { writes == 0 } else { state.tally.finished() == 7 }, "{state:?}");
         }
     }
 

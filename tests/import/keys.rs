@@ -3,7 +3,7 @@
 use reach_import::sandbox::Options;
 use serde_json::json;
 
-use crate::world::{World, assert_mentions};
+use crate::support::world::{World, assert_mentions};
 use crate::{NAMES, contacts, courses, numbered};
 
 const AWKWARD: [&str; 10] =

@@ -8,7 +8,7 @@ use reach_import::http::{Network, Request, Response, Transport, TransportError};
 use reach_import::template::Template;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use crate::world::{World, assert_mentions, submission};
+use crate::support::world::{World, assert_mentions, submission};
 use crate::{NAMES, contacts, people};
 
 fn with_expression(expression: &str, virtuals: &str) -> String {
@@ -87,7 +87,8 @@ async fn an_answer_that_never_ends_stops_the_import_with_its_cause() {
     ] {
         let (world, transport) = answering(answer);
         assert_mentions(&world.import(&contacts(NAMES), people(1)).await.message(), &[cause]);
-        assert_eq!(transport.2.load(Ordering::Relaxed), requests);
+        // One more request notes the table's version, for a retry.
+        assert_eq!(transport.2.load(Ordering::Relaxed), requests + 1);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use reach_import::run::Status;
 
-use crate::world::{World, assert_mentions};
+use crate::support::world::{World, assert_mentions};
 use crate::{NAMES, contacts};
 
 const ACCOUNTS: &str = r#"name = "Chart"
@@ -48,7 +48,7 @@ async fn a_footer_or_a_trailer_makes_no_nameless_record_and_can_be_named() {
     }
     let everything = World::new()
         .runs()
-        .prepare(crate::world::submission(&(contacts(NAMES) + FIXED + "skip_lines = [\"*\"]"), ""))
+        .prepare(crate::support::world::submission(&(contacts(NAMES) + FIXED + "skip_lines = [\"*\"]"), ""))
         .await;
     assert_mentions(&everything.err().unwrap().to_string(), &["needs some text of its own"]);
 }

@@ -1,7 +1,7 @@
 //! Whole imports against the sandbox.
 
-#[path = "../support/world.rs"]
-mod world;
+#[path = "../support/mod.rs"]
+mod support;
 
 mod cells;
 mod command_line;

@@ -1,10 +1,10 @@
 //! Records that staff have merged or deactivated.
 
-use reach_import::run::{Kind, Submission};
+use reach_import::jobs::{Kind, Submission};
 use reach_import::sandbox::Options;
 use serde_json::{Value, json};
 
-use crate::world::{World, assert_mentions, submission};
+use crate::support::world::{World, assert_mentions, submission};
 use crate::{contacts, numbered};
 
 const JOB: &str = "jobtitle = \"{Job}\"";

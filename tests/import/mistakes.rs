@@ -1,10 +1,11 @@
 //! A wrong template or a malformed file writes nothing, and a bad row costs only that row.
 
-use reach_import::run::{Kind, Status, Submission};
+use reach_import::jobs::{Kind, Submission};
+use reach_import::run::Status;
 use reach_import::sandbox::Options;
 use reach_import::template::Template;
 
-use crate::world::{World, assert_mentions, submission};
+use crate::support::world::{World, assert_mentions, submission};
 use crate::{NAMES, contacts, numbered, people};
 
 async fn refusal(template: &str, file: &str) -> String {
@@ -155,7 +156,7 @@ async fn a_dry_run_counts_like_the_import_shows_differences_and_writes_nothing()
     let file = "ID,First,Last\nS0,First0,Last0\nS1,First1,Changed\nS2,New,Person\n,No,Key\nS2,New,Person\n";
     let preview = world.run(Submission { kind: Kind::DryRun, ..submission(&contacts(NAMES), file) }).await;
     assert_eq!(world.sandbox.stats().write_requests, 0);
-    let first = &preview.state.differences[0];
+    let first = &preview.state.job.import.differences[0];
     assert_eq!(
         (first.row, &*first.column, first.from.as_deref(), &*first.to),
         (3, "lastname", Some("\"Last1\""), "\"Changed\"")

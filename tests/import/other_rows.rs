@@ -6,7 +6,7 @@ use fastrand::Rng;
 use serde_json::Value;
 
 use crate::contacts;
-use crate::world::World;
+use crate::support::world::World;
 
 const SEEDS: u64 = 60;
 const FILES_PER_SEED: usize = 6;
@@ -104,7 +104,7 @@ async fn adding_removing_or_reordering_other_rows_changes_no_value_and_every_lin
             let ended = world.import(&contacts(FIELDS), &file).await;
             let (succeeded, failed, skipped) = ended.rows();
             assert_eq!(world.count("contact"), succeeded as usize, "seed {seed}\n{file}");
-            if ended.state.halt.is_some() {
+            if ended.state.halt().is_some() {
                 assert!(ended.message().contains("reads two ways") && succeeded == 0, "{}", ended.message());
                 refused += 1;
                 continue;

@@ -2,12 +2,13 @@
 
 use std::num::NonZeroU32;
 
-use reach_import::run::{Invocation, Phase, Status, Step, Submission};
+use reach_import::jobs::Submission;
+use reach_import::run::{Invocation, Phase, Status, Step};
 use reach_import::sandbox::{FaultKind, Faults, Requests, Step as FaultStep};
 use reach_import::settings::Tuning;
 use serde_json::json;
 
-use crate::world::{Ended, World, assert_mentions, submission};
+use crate::support::world::{Ended, World, assert_mentions, submission};
 use crate::{NAMES, contacts, people};
 
 const BATCH_SIZE: &str = "People Import Batch Size";
@@ -37,7 +38,7 @@ fn twelve_people() -> Submission {
 /// The split files, and the most rows in one invocation.
 fn sizes(ended: Ended) -> (usize, u32) {
     let ended = ended.succeeded();
-    (ended.state.splits, ended.invocations.iter().map(|(rows, _)| *rows).max().unwrap())
+    (ended.state.job.import.splits, ended.invocations.iter().map(|(rows, _)| *rows).max().unwrap())
 }
 
 #[tokio::test(start_paused = true)]
@@ -52,7 +53,10 @@ async fn records_come_between_the_submitter_and_the_template() {
 
     let tuning = Tuning { batch_size: NonZeroU32::new(12), ..Tuning::default() };
     let ended = world.run(Submission { tuning, ..twelve_people() }).await;
-    assert_eq!((ended.state.tuning, ended.state.reach_tuning.unwrap().batch_size), (tuning, NonZeroU32::new(3)));
+    assert_eq!(
+        (ended.state.job.tuning, ended.state.job.reach_tuning.unwrap().batch_size),
+        (tuning, NonZeroU32::new(3))
+    );
     assert_eq!(sizes(ended), (1, 2));
 }
 
@@ -117,7 +121,7 @@ async fn an_outage_is_waited_out_and_a_later_edit_is_not_seen() {
     let script = vec![FaultStep(FaultKind::Unavailable, Requests::Any, 12)];
     world.sandbox.set_faults(Faults { script, ..Faults::default() });
     let (mut state, runs) = (world.submit(twelve_people()).await, world.runs());
-    while state.phase == Phase::Parsing {
+    while state.phase == Phase::Preparing {
         tokio::time::sleep(state.wake_up(world.clock.now()).unwrap().delay).await;
         runs.invoke(Invocation::new(state.tracking_id, Step::ParseFile)).await.unwrap();
         state = runs.state(state.tracking_id).await.unwrap().unwrap();

@@ -5,7 +5,7 @@ use std::time::Duration;
 use reach_import::sandbox::{FaultKind, Faults, Options, Requests};
 use serde_json::Value;
 
-use crate::world::World;
+use crate::support::world::World;
 use crate::{NAMES, contacts, numbered, people};
 
 fn costed() -> World {
@@ -105,7 +105,7 @@ async fn a_table_without_bulk_messages_is_written_in_batches() {
 async fn batch_size_cuts_the_file_and_row_batch_size_bounds_each_invocation() {
     let world = World::new().set("BatchSize", 100).set("RowBatchSize", 40);
     let ended = world.import(&contacts(NAMES), people(250)).await.succeeded();
-    assert_eq!(ended.state.splits, 3);
+    assert_eq!(ended.state.job.import.splits, 3);
     assert_eq!(ended.invocations.iter().map(|(rows, _)| *rows).collect::<Vec<_>>(), [0, 40, 40, 40, 40, 40, 40, 10]);
 }
 
@@ -115,10 +115,10 @@ async fn no_split_file_reaches_ten_megabytes() {
     let padding = "é".repeat(100_000);
     let ended =
         world.import(&contacts(NAMES), numbered("ID,First,Last,Unused", 60, |at| format!("S{at},F,L,{padding}"))).await;
-    assert_eq!(ended.state.splits, 2);
+    assert_eq!(ended.state.job.import.splits, 2);
     for number in 1..=2 {
         let split =
-            world.store.get(&reach_import::run::paths::split(ended.state.tracking_id, number)).await.unwrap().unwrap();
+            world.store.get(&reach_import::jobs::paths::split(ended.state.tracking_id, number)).await.unwrap().unwrap();
         assert!(split.bytes.len() < 10_000_000);
     }
 }

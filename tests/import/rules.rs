@@ -3,7 +3,7 @@
 use reach_import::sandbox::{FaultKind, Faults, Options};
 use serde_json::json;
 
-use crate::world::{World, assert_mentions};
+use crate::support::world::{World, assert_mentions};
 use crate::{NAMES, contacts};
 
 fn with_record_option(template: &str, option: &str) -> String {

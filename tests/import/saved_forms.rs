@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::contacts;
-use crate::world::{World, assert_mentions};
+use crate::support::world::{World, assert_mentions};
 
 const FIELDS: &str = r#"firstname = "{First_Name}"
 birthdate = "{Born}"

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::process::{Command, Output};
+use std::process::Output;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use reach_import::sandbox::Options;
@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
-use crate::world::{World, assert_mentions};
+use crate::support::world::{World, assert_mentions};
 
 #[derive(Deserialize)]
 struct Fixture {
@@ -70,8 +70,8 @@ impl Folders {
 }
 
 fn run(folder: &Path, arguments: &str) -> Output {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_reach-import"));
-    command.env_clear().envs([("DropQuietSeconds", "0"), ("SettleSeconds", "0")]).current_dir(folder);
+    let mut command = crate::support::command();
+    command.envs([("DropQuietSeconds", "0"), ("SettleSeconds", "0")]).current_dir(folder);
     command.args(arguments.split(' ')).args(["--state-dir", "state"]).output().unwrap()
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::world::{World, assert_mentions};
+use crate::support::world::{World, assert_mentions};
 use crate::{contacts, courses};
 
 /// Imports one cell twice, and returns what the sandbox holds.
@@ -103,8 +103,10 @@ async fn a_date_in_a_user_local_column_starts_its_day_in_the_templates_zone() {
 #[tokio::test(start_paused = true)]
 async fn one_date_settles_the_order_of_the_others_even_past_the_limit() {
     let world = World::new();
-    let mut submission =
-        crate::world::submission(&contacts("birthdate = \"{Born}\""), "ID,Born\nS1,02.04.2026\nS2,14.04.2026\n");
+    let mut submission = crate::support::world::submission(
+        &contacts("birthdate = \"{Born}\""),
+        "ID,Born\nS1,02.04.2026\nS2,14.04.2026\n",
+    );
     submission.row_limit = Some(1);
     assert_eq!(world.run(submission).await.rows(), (1, 0, 0));
     assert_eq!((world.contact("S1")["birthdate"].as_str(), world.count("contact")), (Some("2026-04-02"), 1));

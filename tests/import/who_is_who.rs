@@ -1,9 +1,9 @@
 //! No row turns one person's record into another's, and none adds a person who is plainly there.
 
-use reach_import::run::{Kind, Submission};
+use reach_import::jobs::{Kind, Submission};
 use serde_json::json;
 
-use crate::world::{Ended, World, assert_mentions, submission};
+use crate::support::world::{Ended, World, assert_mentions, submission};
 use crate::{NAMES, contacts};
 
 const HEADER: &str = "ID,First,Last,Born,Email";

@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
-use reach_import::run::{Filter, Halt, Invocation, Status, Step, paths};
+use reach_import::jobs::paths;
+use reach_import::run::{Filter, Halt, Invocation, Status, Step};
 use reach_import::sandbox::{FaultKind, Faults, Requests};
 use reach_import::store::Condition;
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
-use crate::world::{World, submission};
+use crate::support::world::{World, submission};
 use crate::{PEOPLE, costed, people};
 
 #[tokio::test(start_paused = true)]

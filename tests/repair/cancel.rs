@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use reach_import::run::{RunState, Status};
+use reach_import::jobs::RunState;
+use reach_import::run::Status;
 use reach_import::sandbox::{FaultKind, Faults, Requests};
 use tokio::time::{Instant, sleep};
 
-use crate::world::{Ended, World, assert_mentions, submission};
+use crate::support::world::{Ended, World, assert_mentions, submission};
 use crate::{PEOPLE, SCORES, cells, costed, people};
 
 /// Lets one process run it, and another cancel it after a while. Gives how long the canceling took.
@@ -21,7 +22,7 @@ async fn cancel_after(world: &World, state: RunState, seconds: u64) -> (Ended, D
     let cancel = async {
         sleep(Duration::from_secs(seconds)).await;
         let started = Instant::now();
-        (world.runs().cancel(id).await.unwrap().state, started.elapsed())
+        (world.cancel(id).await, started.elapsed())
     };
     let ((), (state, took)) = tokio::join!(work, cancel);
     assert_eq!(state.status(), Status::Canceled);
@@ -67,7 +68,7 @@ async fn an_import_that_waits_or_hangs_is_canceled_and_does_not_hold_up_the_next
             assert!(took.as_secs() < most_seconds, "{fault:?}: {took:?}");
             assert_eq!(first.warnings().contains("No answer came"), fault == FaultKind::Hang);
             assert_eq!(next.records("contact"), (2, 0, 0));
-            assert!(next.state.ended_at.unwrap().duration_since(next.state.submitted_at).as_secs() < 45);
+            assert!(next.state.ended_at().unwrap().duration_since(next.state.submitted_at).as_secs() < 45);
         }
     }
 }
@@ -76,13 +77,13 @@ async fn an_import_that_waits_or_hangs_is_canceled_and_does_not_hold_up_the_next
 async fn a_queued_import_is_canceled_unwritten_and_an_ended_one_stays_as_it_is() {
     let world = World::new();
     let queued = world.submit(submission(PEOPLE, people(0..2, "Last"))).await;
-    let canceled = world.finish(world.runs().cancel(queued.tracking_id).await.unwrap().state).await;
+    let canceled = world.finish(world.cancel(queued.tracking_id).await).await;
     assert_eq!(
         (&*canceled.message(), world.sandbox.stats().requests),
         ("It was canceled on request. Nothing was written.", 0)
     );
     world.retry(&canceled, None).await.succeeded();
-    assert_eq!(world.runs().cancel(queued.tracking_id).await.unwrap().state.status(), Status::Succeeded);
+    assert_eq!(world.cancel(queued.tracking_id).await.status(), Status::Succeeded);
 }
 
 #[tokio::test(start_paused = true)]

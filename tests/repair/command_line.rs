@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::process::{Child, Command};
 
-use crate::world::assert_mentions;
+use crate::support::world::assert_mentions;
 use crate::{PEOPLE, assert_same, cells, deny, lines, people, snapshot};
 
 const ID: &str = "00000000-0000-4000-8000-000000000001";
@@ -62,8 +62,8 @@ impl Desk {
     }
 
     fn start(&self, line: &str) -> Child {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_reach-import"));
-        command.args(line.split_whitespace()).env_clear().envs(self.settings.clone()).current_dir(self.folder.path());
+        let mut command = Command::from(crate::support::command());
+        command.args(line.split_whitespace()).envs(self.settings.clone()).current_dir(self.folder.path());
         command.stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true).spawn().unwrap()
     }
 
@@ -129,7 +129,7 @@ async fn an_undo_that_is_killed_resumes_with_exact_counts() {
         .expect(0);
     assert_mentions(
         &desk.run(&format!("undo {ID} --yes --sandbox")).await.expect(1).error,
-        &["went to http://127.0.0.1"],
+        &["began in http://127.0.0.1"],
     );
     sandbox.reset_stats();
     for records in [150, 450, 750] {

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use reach_import::run::{Invocation, Status, Step, paths};
+use reach_import::jobs::paths;
+use reach_import::run::{Invocation, Status, Step};
 use reach_import::store::Condition;
 use tokio::time::sleep;
 
-use crate::world::{World, assert_mentions, submission};
+use crate::support::world::{World, assert_mentions, submission};
 use crate::{PEOPLE, people};
 
 async fn cut(world: &World, path: &str, kept: impl Fn(&[u8]) -> usize) {
@@ -39,7 +40,7 @@ async fn no_damaged_file_of_an_ended_import_stops_or_changes_the_next() {
         let world = World::new();
         world.import(&template, people(0..3, "Monday")).await.succeeded();
         let mut files = Vec::new();
-        for folder in ["runs", "index", "baselines"] {
+        for folder in ["runs", "index", "baselines", "history"] {
             files.extend(world.store.list(folder).await.unwrap());
         }
         let Some(path) = files.get(damaged) else { return assert!(damaged > 10) };
@@ -55,8 +56,8 @@ async fn a_damaged_line_of_imports_is_rebuilt_in_its_order() {
     let monday = world.submit(submission(PEOPLE, people(0..1, "Monday"))).await;
     sleep(Duration::from_secs(1)).await;
     let tuesday = world.submit(submission(PEOPLE, people(0..1, "Tuesday"))).await;
-    let (line, tuesdays_id) = (tuesday.line(), tuesday.tracking_id);
-    for path in [paths::UNFINISHED, &paths::latest(&line)] {
+    let (destination, tuesdays_id) = (tuesday.destination.clone(), tuesday.tracking_id);
+    for path in [paths::UNFINISHED, &format!("{}/sequence.json", paths::history(&destination))] {
         cut(&world, path, half).await;
     }
     let late = async {
@@ -65,7 +66,7 @@ async fn a_damaged_line_of_imports_is_rebuilt_in_its_order() {
     };
     tokio::join!(world.finish(tuesday), late);
     assert_eq!(world.contact("S0")["lastname"], "Tuesday0");
-    assert_eq!(world.runs().latest(&line).await.unwrap().unwrap().tracking_id, tuesdays_id);
+    assert_eq!(world.runs().latest(&destination, "People").await.unwrap().unwrap().tracking_id, tuesdays_id);
 }
 
 #[tokio::test(start_paused = true)]

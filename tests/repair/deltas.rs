@@ -2,7 +2,7 @@
 
 use reach_import::sandbox::Options;
 
-use crate::world::{World, submission};
+use crate::support::world::{World, submission};
 use crate::{PEOPLE, people};
 
 fn nightly() -> String {
@@ -14,11 +14,13 @@ async fn after_an_undo_or_a_cancel_no_row_is_skipped_but_a_preview_changes_nothi
     let (world, template, file) = (World::new(), nightly(), people(0..2, "Last"));
     let import = world.import(&template, &file).await.succeeded();
     world.preview(&import).await;
-    assert_eq!(world.import_later(&template, &file).await.rows(), (0, 0, 2));
+    let quiet = world.import_later(&template, &file).await;
+    assert_eq!(quiet.rows(), (0, 0, 2));
+    world.undo(&quiet).await;
     world.undo(&import).await;
     assert_eq!(world.import_later(&template, &file).await.records("contact"), (2, 0, 0));
     let queued = world.submit(submission(&template, people(0..2, "Other"))).await;
-    world.runs().cancel(queued.tracking_id).await.unwrap();
+    world.cancel(queued.tracking_id).await;
     assert_eq!(world.import_later(&template, &file).await.rows(), (2, 0, 0));
 }
 

@@ -5,8 +5,9 @@ use reach_import::sandbox::{FaultKind, Faults, Requests};
 use serde_json::json;
 
 use crate::command_line::Desk;
-use crate::site::{PEOPLE, Site, people, people_with_a_mistake};
-use crate::world::assert_mentions;
+use crate::support::files::{PEOPLE, people};
+use crate::support::site::{Site, people_with_a_mistake};
+use crate::support::world::assert_mentions;
 use crate::{cells, lines};
 
 #[tokio::test(flavor = "multi_thread")]

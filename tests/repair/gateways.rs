@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use reach_import::http::{Request, Response, Transport, TransportError};
 
-use crate::world::World;
+use crate::support::world::World;
 use crate::{PEOPLE, people};
 
 /// Lets the first write land, and answers it with a page of this status.

@@ -1,21 +1,7 @@
 //! Results, cancel, retry and undo.
 
-#[cfg(unix)]
-#[path = "../support/azurite.rs"]
-mod azurite;
-#[cfg(unix)]
-#[path = "../support/host.rs"]
-mod host;
-#[cfg(unix)]
-#[path = "../functions/site.rs"]
-#[allow(dead_code, reason = "the handler's own tests use the rest")]
-mod site;
-#[path = "../simulation/storage.rs"]
-mod storage;
-#[path = "../simulation/host.rs"]
-mod stormy_host;
-#[path = "../support/world.rs"]
-mod world;
+#[path = "../support/mod.rs"]
+mod support;
 
 mod abandon;
 mod cancel;
@@ -25,18 +11,20 @@ mod deltas;
 #[cfg(unix)]
 mod deployed;
 mod gateways;
+mod newer_data;
 mod results;
+mod resuming;
 mod retry;
 mod undo;
 mod undo_faults;
 mod undo_relations;
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use reach_import::sandbox::{Denial, Faults, Options, Privilege, Sandbox};
 use serde_json::Value;
-use world::{Ended, Record, World};
+use support::views::{Line, lines};
+use support::world::{Ended, Record, World};
 
 const APPLICANTS: &str = include_str!("../../examples/admissions/applicants.toml");
 const APPLICANT_ROWS: &str = include_str!("../../examples/admissions/applicants.csv");
@@ -61,13 +49,6 @@ key = ["mshied_studentid"]
 mshied_studentid = { record = "Contact" }
 mshied_name = "{Score}"
 "#;
-
-/// A line of a CSV file, by heading.
-type Line = BTreeMap<String, String>;
-
-fn lines(csv: &[u8]) -> Vec<Line> {
-    csv::Reader::from_reader(csv).into_deserialize().map(Result::unwrap).collect()
-}
 
 fn cells<'a>(lines: &'a [Line], heading: &str) -> Vec<&'a str> {
     lines.iter().map(|line| line[heading].as_str()).collect()
@@ -104,7 +85,7 @@ fn assert_same(now: &[Record], expected: &[Record]) {
 }
 
 impl World {
-    /// Imports are told apart by when they were submitted, and paused time does not pass by itself.
+    /// Paused time does not pass by itself.
     async fn import_later(&self, template: &str, file: impl AsRef<[u8]>) -> Ended {
         tokio::time::sleep(Duration::from_secs(60)).await;
         self.import(template, file).await
@@ -119,12 +100,9 @@ impl World {
     }
 
     async fn retry(&self, import: &Ended, corrected: Option<&str>) -> Ended {
-        self.finish(self.runs().retry(import.state.tracking_id, corrected).await.unwrap()).await
-    }
-
-    async fn results(&self, import: &Ended, key: Option<&str>) -> Vec<Line> {
-        let file = self.runs().results(import.state.tracking_id, key).await.unwrap();
-        lines(std::io::read_to_string(file).unwrap().as_bytes())
+        let retried = self.finish(self.runs().retry(import.state.tracking_id, corrected).await.unwrap()).await;
+        self.assert_views_agree(&retried).await;
+        retried
     }
 
     fn id(&self, external_id: &str) -> String {
@@ -140,7 +118,7 @@ impl Ended {
     /// Restored, removed, restored in part, left alone, found undone and refused.
     #[track_caller]
     fn fates(&self, table: &str) -> [u32; 6] {
-        assert!(self.state.halt.is_none(), "{}", self.message());
+        assert!(self.state.halt().is_none(), "{}", self.message());
         let it = self.state.tally.undone.get(table).copied().unwrap_or_default();
         [it.restored, it.removed, it.partly_restored, it.left_alone, it.already_undone, it.refused]
     }

@@ -2,7 +2,7 @@
 
 use reach_import::sandbox::Options;
 
-use crate::world::{World, assert_mentions};
+use crate::support::world::{World, assert_mentions};
 use crate::{APPLICANT_ROWS, APPLICANTS, PEOPLE, SCORES, cells};
 
 #[tokio::test(start_paused = true)]

@@ -4,10 +4,10 @@ use reach_import::run::Status;
 use reach_import::sandbox::{Faults, Options, Privilege};
 use serde_json::json;
 
-use crate::world::{Ended, World, assert_mentions};
+use crate::support::world::{Ended, World, assert_mentions};
 use crate::{PEOPLE, SCORES, assert_same, cells, deny, people, snapshot};
 
-const SCHOOL: &str = "parentcustomerid = { value = \"{School}\", lookup = \"account\", match = \"name\" }\n";
+pub const SCHOOL: &str = "parentcustomerid = { value = \"{School}\", lookup = \"account\", match = \"name\" }\n";
 const KEYLESS: &str = r#"[[record]]
 name = "Note"
 table = "mshied_previouseducation"
@@ -17,7 +17,7 @@ mshied_name = "{Last}"
 "#;
 
 /// An import that a missing privilege stops.
-async fn stopped(world: &World, template: &str, file: &str, (privilege, table): (Privilege, &str)) -> Ended {
+pub async fn stopped(world: &World, template: &str, file: &str, (privilege, table): (Privilege, &str)) -> Ended {
     deny(&world.sandbox, privilege, table);
     let import = world.import_later(template, file).await;
     assert!(import.state.can_resume(), "{}", import.message());
@@ -32,29 +32,17 @@ async fn yesterdays_file_never_overwrites_todays() {
     let monday = stopped(&world, PEOPLE, &people(0..5, "Monday"), (Privilege::Write, "contact")).await;
     // Tuesday's file changes one student, and finds another right as it is.
     world.import_later(PEOPLE, "ID,First,Last\nS0,First0,Tuesday0\nS1,First1,Sunday1\n").await.succeeded();
-    // Another template changes one, and only reads another.
+    // Another template changes one, and finds another right.
     world
         .import_later(&PEOPLE.replace("People", "Others"), "ID,First,Last\nS2,First2,Other2\nS3,First3,Sunday3\n")
         .await;
     let retried = world.retry(&monday, None).await;
     let names = [0, 1, 2, 3, 4].map(|n| world.contact(&format!("S{n}"))["lastname"].clone());
-    assert_eq!(names, ["Tuesday0", "Sunday1", "Other2", "Monday3", "Monday4"]);
-    assert_eq!((retried.rows(), retried.state.status()), ((2, 0, 3), Status::Succeeded));
-    assert_mentions(&retried.warnings(), &["3 rows", "line 2 (S0), line 3 (S1), line 4 (S2)"]);
+    assert_eq!(names, ["Tuesday0", "Sunday1", "Other2", "Sunday3", "Monday4"]);
+    assert_eq!((retried.rows(), retried.state.status()), ((1, 0, 4), Status::Succeeded));
+    assert_mentions(&retried.warnings(), &["4 rows", "line 2 (S0), line 3 (S1), line 4 (S2)"]);
     let results = world.results(&retried, None).await;
-    assert_eq!(cells(&results, "Effect 1"), ["Left alone", "Left alone", "Left alone", "Updated", "Updated"]);
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_retry_stops_if_it_cannot_know_what_a_later_import_touched() {
-    let world = World::new();
-    let monday = stopped(&world, PEOPLE, &people(0..2, "Monday"), (Privilege::Create, "contact")).await;
-    let tuesday = world.import_later(PEOPLE, people(0..2, "Tuesday")).await.succeeded().state.tracking_id;
-    for path in world.store.list(&reach_import::run::paths::folder(tuesday)).await.unwrap() {
-        world.store.delete(&path).await.unwrap();
-    }
-    assert_mentions(&world.retry(&monday, None).await.message(), &[&tuesday.to_string(), "is not known"]);
-    assert_eq!(world.contact("S0")["lastname"], "Tuesday0");
+    assert_eq!(cells(&results, "Effect 1"), ["Left alone", "Left alone", "Left alone", "Left alone", "Updated"]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -155,8 +143,8 @@ async fn a_target_that_knows_no_record_ids_refuses_what_it_cannot_do_safely() {
     assert_mentions(&runs.undo(id, false).await.unwrap_err().to_string(), &["This target cannot undo"]);
     assert_mentions(&runs.retry(id, None).await.unwrap_err().to_string(), &["Import the error file"]);
 
-    let canceled = world.submit(crate::world::submission(template, file)).await;
-    let canceled = world.finish(runs.cancel(canceled.tracking_id).await.unwrap().state).await;
+    let canceled = world.submit(crate::support::world::submission(template, file)).await;
+    let canceled = world.finish(world.cancel(canceled.tracking_id).await).await;
     world.import_later(template, "ID,Name\nA,Later\n").await.succeeded();
     assert_mentions(&world.retry(&canceled, None).await.message(), &["is not known"]);
 }

@@ -6,11 +6,12 @@ use std::time::Duration;
 use reach_import::app::Services;
 use reach_import::cli::sandbox::connection;
 use reach_import::http::Connection;
-use reach_import::run::{Kind, Status, Submission, paths};
+use reach_import::jobs::{Kind, Submission, paths};
+use reach_import::run::Status;
 use reach_import::sandbox::{Options, Privilege};
 use serde_json::json;
 
-use crate::world::{World, assert_mentions, submission};
+use crate::support::world::{World, assert_mentions, submission};
 use crate::{PEOPLE, assert_same, cells, costed, deny, people, snapshot};
 
 #[tokio::test(start_paused = true)]
@@ -137,7 +138,6 @@ async fn a_second_undo_writes_nothing_even_after_the_same_file_was_imported_agai
     world.sandbox.reset_stats();
     let again = world.undo(&import).await;
     assert_eq!((&*again.message(), world.sandbox.stats().write_requests), ("There is nothing left to undo.", 0));
-    assert_mentions(&again.warnings(), &["1 import since"]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -6,9 +6,9 @@ use reach_import::run::{Invocation, Step};
 use reach_import::sandbox::{FaultKind, Faults, Options, Requests, Unverified};
 use serde_json::json;
 
-use crate::stormy_host::Host;
+use crate::support::bad_queue::Host;
+use crate::support::world::{World, submission};
 use crate::undo_relations::HEADS;
-use crate::world::{World, submission};
 use crate::{PEOPLE, SCORES, assert_same, costed, people, snapshot};
 
 const SETTLED: Duration = Duration::from_secs(300);
@@ -64,13 +64,13 @@ async fn an_undo_fits_a_short_window_with_one_request_in_flight() {
 }
 
 /// An import that is killed with a write on its way, and then canceled.
-async fn abandoned(world: &World, file: String, fault: FaultKind) -> crate::world::Ended {
+async fn abandoned(world: &World, file: String, fault: FaultKind) -> crate::support::world::Ended {
     world.sandbox.set_faults(Faults::scripted([(fault, Requests::Write, 1)]));
     let (runs, id) = (world.runs(), world.submit(submission(PEOPLE, file)).await.tracking_id);
     runs.invoke(Invocation::new(id, Step::ParseFile)).await.unwrap();
     let killed = tokio::time::timeout(Duration::from_secs(3), runs.invoke(Invocation::new(id, Step::ImportRowDatas)));
     assert!(killed.await.is_err());
-    world.finish(runs.cancel(id).await.unwrap().state).await
+    world.finish(world.cancel(id).await).await
 }
 
 #[tokio::test(start_paused = true)]
@@ -80,7 +80,7 @@ async fn a_write_that_lands_after_its_import_has_ended_is_undone_too() {
         world.import(PEOPLE, people(0..2, "Right")).await.succeeded();
         let before = snapshot(&world.sandbox);
         let import = abandoned(&world, file, FaultKind::LateCommit).await;
-        crate::world::assert_mentions(&import.warnings(), &["No answer came for 2 records"]);
+        crate::support::world::assert_mentions(&import.warnings(), &["No answer came for 2 records"]);
         assert_eq!(world.undo(&import).await.fates("contact"), fates);
         tokio::time::sleep(SETTLED).await;
         assert_same(&snapshot(&world.sandbox), &before);
@@ -95,7 +95,7 @@ async fn a_later_imports_work_is_not_taken_for_a_write_that_never_landed() {
         let import = abandoned(&world, file.clone(), FaultKind::Hang).await;
         world.import_later(PEOPLE, file).await.succeeded();
         let expected = snapshot(&world.sandbox);
-        assert_eq!(world.undo(&import).await.fates("contact"), [0; 6]);
+        assert_eq!(world.undo(&import).await.fates("contact"), [0, 0, 0, 2, 0, 0]);
         assert_same(&snapshot(&world.sandbox), &expected);
     }
 }

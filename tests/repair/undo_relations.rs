@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::world::{World, assert_mentions};
+use crate::support::world::{World, assert_mentions};
 use crate::{APPLICANT_ROWS, APPLICANTS, PEOPLE, assert_same, cells, snapshot};
 
 const ADVISORS: &str = "mshied_advisorid = { value = \"{Advisor}\", lookup = \"contact\", match = \"mshied_externalidentifier\", blank = \"clear\" }\n";
@@ -60,7 +60,8 @@ async fn only_an_address_that_somebody_filled_or_added_keeps_its_contact() {
     let import = world.import(&template, crate::people(0..3, "Last")).await.succeeded();
     let parent = |key| format!("/contacts({})", world.id(key));
     world.create("customeraddresses", json!({"parentid_contact@odata.bind": parent("S0")})).await;
-    let is_second = |row: &crate::world::Record| row["_parentid_value"] == world.id("S1") && row["addressnumber"] == 2;
+    let is_second =
+        |row: &crate::support::world::Record| row["_parentid_value"] == world.id("S1") && row["addressnumber"] == 2;
     let second = world.sandbox.rows("customeraddress").into_iter().find(is_second).unwrap();
     let second = second["customeraddressid"].as_str().unwrap();
     world.sandbox.put_record("customeraddress", second, json!({"city": "Filled"})).unwrap();

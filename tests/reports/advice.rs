@@ -6,7 +6,7 @@ use reach_import::report::{Advice, Limit, advise};
 use reach_import::run::{Invocation, Measurements, Step};
 use reach_import::sandbox::{FaultKind, Faults, Options, Requests};
 
-use crate::world::{World, assert_mentions, submission};
+use crate::support::world::{World, assert_mentions, submission};
 use crate::{PEOPLE, costed, people};
 
 /// Seconds on the test's own clock, and the advice.

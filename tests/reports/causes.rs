@@ -3,16 +3,34 @@
 use std::time::Duration;
 
 use proptest::prelude::*;
-use reach_import::report::{Cause, Causes};
+use reach_import::model::{Cause, CauseKind, Failure};
+use reach_import::report::{CauseGroup, Causes};
 use reach_import::sandbox::Options;
 
 use crate::PEOPLE;
-use crate::world::{World, assert_mentions};
+use crate::support::world::{Ended, World, assert_mentions};
 
-fn grouped(errors: impl IntoIterator<Item = String>) -> Vec<Cause> {
+fn grouped(errors: impl IntoIterator<Item = Failure>) -> Vec<CauseGroup> {
     let mut causes = Causes::default();
     errors.into_iter().zip(0..).for_each(|(error, row)| causes.add(row, &error));
     causes.finish()
+}
+
+async fn causes_of(world: &World, ended: &Ended) -> Vec<CauseGroup> {
+    let (mut causes, id) = (Causes::default(), ended.state.tracking_id);
+    world.runs().read_failures(id, Duration::from_secs(9), |row, failure| causes.add(row, failure)).await.unwrap();
+    causes.finish()
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_refusal_by_finance_and_operations_is_one_cause() {
+    let template = include_str!("../../examples/finance-operations/student-accounts.toml");
+    let header = include_str!("../../examples/finance-operations/student-accounts.csv").lines().next().unwrap();
+    let world = World::with(Options { reject_containing: Some("BAD".into()), ..Options::default() });
+    let ended = world.import(template, format!("{header}\nX,BAD,,G,Fine,1,N\n")).await;
+    assert_mentions(&ended.error(), &["Customer was refused", "Written: Group."]);
+    let causes = causes_of(&world, &ended).await;
+    assert_eq!(causes.iter().map(|cause| (cause.rows, &*cause.subject)).collect::<Vec<_>>(), [(1, "Customer")]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -30,20 +48,14 @@ async fn the_importers_own_errors_fall_into_their_causes() {
     }
     let world = World::with(Options { reject_containing: Some("NO".into()), ..Options::default() });
     let ended = world.import(&format!("{PEOPLE}{fields}"), file + "G,L,,,,,extra,cells\n").await;
-    let mut causes = Causes::default();
-    let reading = world.runs();
-    reading
-        .read_failures(ended.state.tracking_id, Duration::from_secs(9), |row, error| causes.add(row, error))
-        .await
-        .unwrap();
-    let causes = causes.finish();
+    let causes = causes_of(&world, &ended).await;
     let found: Vec<_> = causes.iter().map(|cause| (cause.rows, &*cause.subject)).collect();
     let expected = [
         (12, "St. Name 1 (Contact.firstname)"),
         (12, "Bio 1: Gender (Contact.gendercode)"),
         (6, "School (Contact.parentcustomerid)"),
         (6, "ID (Contact.mshied_externalidentifier)"),
-        (6, "Contact was refused by the server"),
+        (6, "Contact"),
         (6, "Born (Contact.birthdate)"),
         (1, ""),
     ];
@@ -52,12 +64,13 @@ async fn the_importers_own_errors_fall_into_their_causes() {
     assert_eq!((&*causes[0].remedy, &*causes[2].remedy), ("Shorten it.", "Create it, or mend the cell."));
     assert_mentions(&causes[1].remedy, &["dataset"]);
     assert_mentions(&causes[4].problem, &["it holds 'NO'", "0x80040265"]);
-    assert_mentions(&causes[6].remedy, &["Check that each value is in its column"]);
+    assert_mentions(&causes[6].problem, &["Check that each value is in its column"]);
     assert_eq!(causes[0].samples.iter().map(|(row, _)| *row).collect::<Vec<_>>(), [0, 3, 7]);
 }
 
-fn refusal(record: &str, words: &str) -> String {
-    format!("{record} was refused by the server: {words} (HTTP 400, 0x80040265). Written: School.")
+fn refusal(record: &str, words: &str) -> Failure {
+    let words = format!("{words} (HTTP 400, 0x80040265)");
+    Cause::new(CauseKind::Refused, "was refused: {}").with(words).about_record(record).into()
 }
 
 /// Letters only, so that it does not look like a value.
@@ -73,7 +86,10 @@ fn a_plugins_different_reasons_stay_apart() {
     let found: Vec<_> = causes.iter().map(|cause| (cause.rows, &*cause.problem)).collect();
     assert_eq!(
         found,
-        [(50, "Student … is archived. Code: … (HTTP 400, 0x80040265)."), (50, "… is taken (HTTP 400, 0x80040265).")]
+        [
+            (50, "It was refused: Student … is archived. Code: … (HTTP 400, 0x80040265)."),
+            (50, "It was refused: … is taken (HTTP 400, 0x80040265).")
+        ]
     );
 }
 
@@ -88,7 +104,7 @@ fn endless_different_errors_make_few_groups_and_are_all_counted() {
 proptest! {
     #[test]
     fn any_text_can_be_grouped(errors in prop::collection::vec(r#"([a1é山 .:;"'()@]|\. |: |; | is ){0,40}"#, 1..6)) {
-        prop_assert!(grouped(errors.clone()).iter().map(|cause| cause.rows).sum::<u32>() as usize >= errors.len());
+        prop_assert!(grouped(errors.iter().map(|words| refusal("Contact", words))).iter().map(|cause| cause.rows).sum::<u32>() as usize >= errors.len());
     }
 }
 
@@ -101,16 +117,17 @@ async fn rows_that_would_mix_people_up_keep_their_cause_and_remedy() {
             "S{n},Ada,Oak,{n}@example.com\nS{n},Bo,Elm,\n,Cy,Oak,{n}@example.com\nX{n},Ada,Oak,{n}@example.com\ns{n},Di,Oak,\n"
         )
     };
-    let ended = World::new().import(&template, format!("ID,First,Last,Email\n{}{}", rows(1), rows(2))).await;
-    let causes = grouped(ended.errors().into_iter().map(|(_, error)| error));
+    let world = World::new();
+    let ended = world.import(&template, format!("ID,First,Last,Email\n{}{}", rows(1), rows(2))).await;
+    let causes = causes_of(&world, &ended).await;
     let found: Vec<_> =
         causes.iter().map(|cause| format!("{} {} {}", cause.rows, cause.problem, cause.remedy)).collect();
     assert_eq!(found.len(), 4, "{found:#?}");
     for (problem, remedy) in [
-        ("its key is another person's", "). Check that the key"),
-        ("seems to be another person's", "). Make the names"),
-        ("seems to be there already", "). Give each system's ID"),
-        ("letter case does not count", "). Use keys that differ"),
+        ("its key is another person's", ". Check that the key"),
+        ("seems to be another person's", ". Make the names"),
+        ("seems to be there already", ". Give each system's ID"),
+        ("letter case does not count", ". Use keys that differ"),
     ] {
         assert!(
             found.iter().any(|it| it.starts_with("2 ") && it.contains(problem) && it.contains(remedy)),

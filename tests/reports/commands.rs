@@ -4,7 +4,7 @@ use clap::error::ErrorKind;
 use reach_import::sandbox::{Options, Sandbox};
 use serde_json::json;
 
-use crate::world::assert_mentions;
+use crate::support::world::assert_mentions;
 use crate::{Desk, PEOPLE, people};
 
 #[tokio::test]

@@ -3,8 +3,8 @@
 use http::Method;
 
 use crate::Desk;
-use crate::site::{Site, people_with_a_mistake};
-use crate::world::assert_mentions;
+use crate::support::site::{Site, people_with_a_mistake};
+use crate::support::world::assert_mentions;
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_status_link_opens_the_report_and_the_key_opens_the_rest() {

@@ -8,7 +8,7 @@ use reach_import::report::doctor::{Diagnosis, Verdict};
 use reach_import::sandbox::{Faults, KeyIndex, Options, Unverified};
 use serde_json::json;
 
-use crate::world::{World, assert_mentions};
+use crate::support::world::{World, assert_mentions};
 use crate::{Desk, PEOPLE};
 
 const COURSES: &str = r#"name = "Courses"

@@ -7,13 +7,13 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use reach_import::jobs::paths;
 use reach_import::report::{Listing, Search};
-use reach_import::run::paths;
 use reach_import::sandbox::Faults;
 use reach_import::store::{Blob, Condition, Lease, Store, StoreError, Version};
 use serde_json::{Value, json};
 
-use crate::world::{World, submission};
+use crate::support::world::{World, submission};
 use crate::{PEOPLE, people};
 
 async fn list(world: &World, search: Value) -> Listing {
@@ -30,7 +30,7 @@ async fn filters_find_ended_resumed_and_queued_imports() {
     let (world, other) = (World::new(), PEOPLE.replace("People", "A/B_c"));
     let submit = async |name: &str, template: &str, rows: &str| {
         tokio::time::sleep(Duration::from_secs(24 * 3600)).await;
-        world.submit(reach_import::run::Submission { file_name: name.into(), ..submission(template, rows) }).await
+        world.submit(reach_import::jobs::Submission { file_name: name.into(), ..submission(template, rows) }).await
     };
     world.finish(submit("a.csv", PEOPLE, &people(1)).await).await;
     world.finish(submit("b.csv", &other, "ID,Last\n,Keyless\n").await).await;

@@ -2,15 +2,8 @@
 
 #![cfg(unix)]
 
-#[path = "../support/azurite.rs"]
-mod azurite;
-#[path = "../support/host.rs"]
-mod host;
-#[path = "../functions/site.rs"]
-#[allow(dead_code, reason = "the handler's own tests use the rest")]
-mod site;
-#[path = "../support/world.rs"]
-mod world;
+#[path = "../support/mod.rs"]
+mod support;
 
 mod advice;
 mod causes;
@@ -25,9 +18,9 @@ mod rehearsal;
 use std::process::Output;
 
 use reach_import::sandbox::Options;
-use site::{PEOPLE, people};
+use support::files::{PEOPLE, people};
+use support::world::World;
 use tempfile::TempDir;
-use world::World;
 
 /// With the cost model and the service's limits.
 fn costed() -> World {
@@ -53,8 +46,8 @@ impl Desk {
 
     /// Its standard output, then its standard error.
     async fn run(&self, line: &str, code: i32) -> String {
-        let mut command = tokio::process::Command::new(env!("CARGO_BIN_EXE_reach-import"));
-        command.env_clear().envs(self.settings.clone()).current_dir(self.folder.path()).args(line.split(' '));
+        let mut command = tokio::process::Command::from(crate::support::command());
+        command.envs(self.settings.clone()).current_dir(self.folder.path()).args(line.split(' '));
         let Output { status, stdout, stderr } = command.output().await.unwrap();
         let text = String::from_utf8([stdout, stderr].concat()).unwrap();
         assert_eq!(status.code(), Some(code), "{line}: {text}");

@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use reach_import::http::Histogram;
+use reach_import::jobs::RunState;
 use reach_import::report::{Limit, Overview};
-use reach_import::run::{Invocation, RunState, Slot, Source, Step, Timeline};
+use reach_import::run::{Invocation, Slot, Source, Step, Timeline};
 use reach_import::sandbox::{FaultKind, Faults, Requests};
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
-use crate::world::{World, assert_mentions, submission};
+use crate::support::world::{World, assert_mentions, submission};
 use crate::{PEOPLE, costed, people};
 
 fn overview(world: &World, state: &RunState) -> Overview {

@@ -1,12 +1,12 @@
 //! The report's HTML.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use reach_import::jobs::RunState;
 use reach_import::report::{content_security_policy, page};
-use reach_import::run::RunState;
 use reach_import::sandbox::{FaultKind, Faults, Requests};
 use sha2::{Digest, Sha256};
 
-use crate::world::{World, assert_mentions, submission};
+use crate::support::world::{World, assert_mentions, submission};
 use crate::{PEOPLE, costed, people};
 
 async fn html(world: &World, state: &RunState) -> String {

@@ -7,7 +7,7 @@ use reach_import::http::{Request, Response, Transport, TransportError};
 use reach_import::sandbox::{Options, Snapshot};
 use serde_json::{Value, json};
 
-use crate::world::{World, assert_mentions};
+use crate::support::world::{World, assert_mentions};
 use crate::{Desk, PEOPLE, people};
 
 const APPLICANTS: &str = include_str!("../../examples/admissions/applicants.toml");

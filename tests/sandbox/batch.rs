@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use crate::support::*;
+use crate::client::*;
 
 #[tokio::test]
 async fn a_failure_stops_a_batch_unless_it_is_told_to_continue() {

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::support::*;
+use crate::client::*;
 
 fn keyed(number: &str, name: &str) -> Value {
     json!({"@odata.id": course_at(number), "mshied_name": name})

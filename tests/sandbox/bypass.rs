@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use crate::support::*;
+use crate::client::*;
 
 const LOGIC: &str = "MSCRM.BypassBusinessLogicExecution";
 const NO_FLOWS: (&str, &str) = ("MSCRM.SuppressCallbackRegistrationExpanderJob", "true");

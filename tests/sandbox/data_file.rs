@@ -5,7 +5,7 @@ use std::path::Path;
 use reach_import::sandbox::{Options, Sandbox};
 use serde_json::json;
 
-use crate::support::*;
+use crate::client::*;
 
 fn open(path: &Path) -> std::io::Result<Api> {
     let options = Options { data_file: Some(path.to_owned()), ..Options::default() };

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::support::*;
+use crate::client::*;
 
 const FUNCTION: &str = "RetrieveDuplicates(BusinessEntity=@p1,MatchingEntityName=@p2,PagingInfo=@p3)";
 pub const DETECT: [(&str, &str); 1] = [("MSCRM.SuppressDuplicateDetection", "false")];

@@ -6,7 +6,7 @@ use reach_import::sandbox::{Faults, LaterParts, ThrottledPart, Unverified};
 use serde_json::json;
 use tokio::time::sleep;
 
-use crate::support::*;
+use crate::client::*;
 
 /// Strikes the next request, or the second part of it.
 fn strike(api: Api, kind: FaultKind) -> Api {

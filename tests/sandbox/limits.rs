@@ -5,7 +5,7 @@ use futures::future::join_all;
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
-use crate::support::*;
+use crate::client::*;
 
 fn timed(scale: f64, servers: usize) -> Api {
     Api::with(|options| (options.time_scale, options.servers) = (Some(scale), servers))

@@ -1,12 +1,13 @@
 //! The sandbox's contract: it accepts what Dataverse accepts, and refuses what Dataverse refuses.
 #![cfg(feature = "sandbox")]
 
-#[path = "../support/outside_clients.rs"]
-mod clients;
+#[path = "../support/mod.rs"]
+mod support;
 
 mod batch;
 mod bulk;
 mod bypass;
+mod client;
 mod data_file;
 mod duplicates;
 mod faults;
@@ -20,6 +21,5 @@ mod records;
 mod relationships;
 mod serving;
 mod standing_faults;
-mod support;
 mod switches;
 mod values;

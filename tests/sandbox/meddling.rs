@@ -1,7 +1,7 @@
 use reach_import::sandbox::{FaultKind, Faults, Requests};
 use serde_json::json;
 
-use crate::support::*;
+use crate::client::*;
 
 #[tokio::test]
 async fn a_record_is_edited_rekeyed_and_deleted_unseen_by_statistics_and_faults() {

@@ -3,7 +3,7 @@
 use reach_import::sandbox::Faults;
 use serde_json::{Value, json};
 
-use crate::support::*;
+use crate::client::*;
 
 fn record(table: &str, path: &str) -> Value {
     json!({"@odata.type": format!("Microsoft.Dynamics.CRM.{table}"), format!("{table}id"): id_of(path)})

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::support::*;
+use crate::client::*;
 
 const CONTACT: &str = "EntityDefinitions(LogicalName='contact')";
 

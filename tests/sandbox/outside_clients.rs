@@ -5,8 +5,8 @@
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use crate::clients::{node, python, run, source, trust};
-use crate::support::Api;
+use crate::client::Api;
+use crate::support::outside_clients::{node, python, run, source, trust};
 
 #[tokio::test]
 async fn microsoft_s_python_client_upserts_batches_and_pages() {

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::support::*;
+use crate::client::*;
 
 async fn four_contacts() -> Api {
     let api = Api::new();

@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use crate::support::*;
+use crate::client::*;
 
 const REPRESENTATION: (&str, &str) = ("prefer", "return=representation");
 

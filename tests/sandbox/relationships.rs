@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use crate::support::*;
+use crate::client::*;
 
 #[tokio::test]
 async fn a_bind_needs_the_exact_navigation_name_and_a_record_of_its_table() {

@@ -3,7 +3,7 @@ use std::time::Duration;
 use reach_import::sandbox::{Options, Sandbox};
 use serde_json::{Value, json};
 
-use crate::support::*;
+use crate::client::*;
 
 #[tokio::test]
 async fn a_port_serves_the_api_and_its_statistics_until_dropped() {

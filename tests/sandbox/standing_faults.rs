@@ -1,7 +1,7 @@
 use reach_import::sandbox::{Denial, FaultKind, Faults, Privilege};
 use serde_json::json;
 
-use crate::support::*;
+use crate::client::*;
 
 const OTHER_USER: [(&str, &str); 1] = [("authorization", "Bearer other")];
 

@@ -9,8 +9,8 @@ use reach_import::sandbox::{
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
+use crate::client::*;
 use crate::duplicates::DETECT;
-use crate::support::*;
 
 const UPDATE_ACCOUNTS: &str = "accounts/Microsoft.Dynamics.CRM.UpdateMultiple";
 const CREATE_ACCOUNTS: &str = "accounts/Microsoft.Dynamics.CRM.CreateMultiple";

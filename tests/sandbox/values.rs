@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use crate::support::*;
+use crate::client::*;
 
 #[tokio::test]
 async fn bad_values_are_refused_with_their_code_and_write_nothing() {

@@ -8,8 +8,9 @@ use serde_json::Value;
 use tokio::process::Command;
 
 use crate::desk::{Root, template_text};
-use crate::site::{people, people_with_a_mistake};
-use crate::world::assert_mentions;
+use crate::support::files::people;
+use crate::support::site::people_with_a_mistake;
+use crate::support::world::assert_mentions;
 
 const PICKUP: &str = "pickup --template people.toml --folders .";
 const IMPORT: &str = "import rows.csv --template people.toml";
@@ -28,9 +29,9 @@ impl Server {
     }
 
     fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_reach-import"));
+        let mut command = Command::from(crate::support::command());
         command.args(line.split(' ')).current_dir(self.root.0.path()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        command.env_clear().env("DataverseUrl", &self.listening.url).env("DataverseAccessToken", "a-token");
+        command.env("DataverseUrl", &self.listening.url).env("DataverseAccessToken", "a-token");
         command.env("DropQuietSeconds", "0").env("SettleSeconds", "0").kill_on_drop(true);
         command
     }

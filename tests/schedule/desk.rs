@@ -10,8 +10,8 @@ use reach_import::schedule::{Pass, PickupReport, Pickups, Scheduled};
 use tempfile::TempDir;
 use uuid::Uuid;
 
-use crate::site::PEOPLE;
-use crate::world::World;
+use crate::support::files::PEOPLE;
+use crate::support::world::World;
 
 pub const MINUTE: Duration = Duration::from_secs(60);
 pub const HOUR: Duration = Duration::from_secs(3600);

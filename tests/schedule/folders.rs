@@ -5,9 +5,9 @@ use std::io::Read;
 use reach_import::schedule::folders::{Folders, Listed, Mounted, Moved};
 use reach_import::store::AzureStore;
 
-use crate::azurite::Account;
 use crate::desk::Root;
-use crate::world::{assert_mentions, file};
+use crate::support::azurite::Account;
+use crate::support::world::{assert_mentions, file};
 
 async fn put(folders: &dyn Folders, path: &str, content: impl AsRef<[u8]>) -> Listed {
     assert!(folders.create(path, file(content), "none").await.unwrap());

@@ -4,16 +4,17 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use reach_import::apply::Wait;
-use reach_import::run::{Kind, Status, Submission};
+use reach_import::jobs::{Kind, Submission};
+use reach_import::run::Status;
 use reach_import::sandbox::{FaultKind, Faults, Options};
 use reach_import::template::Template;
 use tokio::time::sleep;
 
 use crate::desk::{HOUR, LOG, MINUTE, with_log};
 use crate::instances::seeds;
-use crate::queues::Host;
-use crate::site::{PEOPLE, people};
-use crate::world::{World, assert_mentions, submission};
+use crate::support::bad_queue::Host;
+use crate::support::files::{PEOPLE, people};
+use crate::support::world::{World, assert_mentions, submission};
 
 fn guarded(rule: &str) -> String {
     format!("{PEOPLE}[guards]\n{rule}")

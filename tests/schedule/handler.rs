@@ -7,8 +7,9 @@ use http::Method;
 use serde_json::json;
 
 use crate::desk::{Root, template_text};
-use crate::site::{Site, mock, people, people_with_a_mistake};
-use crate::world::assert_mentions;
+use crate::support::files::people;
+use crate::support::site::{Site, mock, people_with_a_mistake};
+use crate::support::world::assert_mentions;
 
 const AT_ONCE: (&str, &str) = ("DropQuietSeconds", "0");
 

@@ -17,8 +17,8 @@ use tokio::sync::Notify;
 use tokio::time::{MissedTickBehavior, interval, sleep};
 
 use crate::desk::{Desk, MINUTE};
-use crate::queues::Host;
-use crate::storage::Unreliable;
+use crate::support::bad_queue::Host;
+use crate::support::bad_store::Unreliable;
 
 /// `SCHEDULE_SEEDS=N` runs more of them.
 pub fn seeds(usual: u64) -> std::ops::Range<u64> {

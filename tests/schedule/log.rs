@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
-use reach_import::run::{Invocation, Kind, Step, Submission};
+use reach_import::jobs::{Kind, Submission};
+use reach_import::run::{Invocation, Step};
 use reach_import::sandbox::Faults;
 use serde_json::json;
 
 use crate::desk::{LOG, with_log};
-use crate::site::{PEOPLE, people, people_with_a_mistake};
-use crate::world::{World, assert_mentions, submission};
+use crate::support::files::{PEOPLE, people};
+use crate::support::site::people_with_a_mistake;
+use crate::support::world::{World, assert_mentions, submission};
 
 #[tokio::test(start_paused = true)]
 async fn one_record_is_created_at_the_start_and_completed_at_the_end() {

@@ -2,19 +2,8 @@
 
 #![cfg(unix)]
 
-#[path = "../support/azurite.rs"]
-mod azurite;
-#[path = "../support/host.rs"]
-mod host;
-#[path = "../simulation/host.rs"]
-mod queues;
-#[path = "../functions/site.rs"]
-#[allow(dead_code, reason = "the handler's own tests use the rest")]
-mod site;
-#[path = "../simulation/storage.rs"]
-mod storage;
-#[path = "../support/world.rs"]
-mod world;
+#[path = "../support/mod.rs"]
+mod support;
 
 mod desk;
 mod instances;

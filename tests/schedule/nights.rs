@@ -10,8 +10,8 @@ use tokio::time::{Instant, sleep};
 
 use crate::desk::{Desk, HOUR, LOG, MINUTE, template, with_log};
 use crate::instances::{Instances, seeds};
-use crate::site::PEOPLE;
-use crate::world::{World, assert_mentions};
+use crate::support::files::PEOPLE;
+use crate::support::world::{World, assert_mentions};
 
 const FIRST: &str = "ID,Last\nS1,Abel\nS2,Baker\nS3,Chen\n";
 const CHANGED: &str = "ID,Last\nS1,Abel-Ray\nS2,Baker\nS3,Chen\nS4,Diaz\nS5,REFUSED\n";

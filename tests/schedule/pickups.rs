@@ -6,8 +6,8 @@ use reach_import::run::Status;
 use reach_import::schedule::Scheduled;
 
 use crate::desk::{Desk, template, template_text};
-use crate::site::{PEOPLE, people};
-use crate::world::{World, assert_mentions};
+use crate::support::files::{PEOPLE, people};
+use crate::support::world::{World, assert_mentions};
 
 #[tokio::test(start_paused = true)]
 async fn a_file_that_is_being_uploaded_is_left_and_not_overtaken() {
@@ -88,7 +88,7 @@ async fn a_file_whose_state_was_deleted_is_not_said_to_have_written_nothing() {
     desk.root.drop_file("a.csv", people(1));
     desk.ask(&template).await;
     let id = desk.minute(&template).await.imports[0].tracking_id;
-    desk.world.store.delete(&reach_import::run::paths::state(id)).await.unwrap();
+    desk.world.store.delete(&reach_import::jobs::paths::state(id)).await.unwrap();
     let message = desk.pick_up(&template).await.files.remove(0).message;
     assert!(message.contains("not known") && !message.contains("Nothing was written"), "{message}");
     assert_eq!(desk.world.count("contact"), 1);

@@ -7,8 +7,8 @@ use reach_import::schedule::Scheduled;
 use tokio::time::sleep;
 
 use crate::desk::{Desk, HOUR, MINUTE, template};
-use crate::site::{PEOPLE, people};
-use crate::world::{World, submission};
+use crate::support::files::{PEOPLE, people};
+use crate::support::world::{World, submission};
 
 fn desk_at(start: &str) -> Desk {
     Desk::new(World { clock: Clock::starting_at(start.parse().unwrap()), ..World::new() })
@@ -133,5 +133,5 @@ async fn an_import_that_began_to_wait_with_the_clock_ahead_goes_on() {
     let waiting = with_clock_off(&mut desk, YEAR, begin).await;
     assert!(waiting.not_before.is_some());
     let ended = desk.world.finish(waiting).await.succeeded();
-    assert!(ended.state.ended_at.unwrap() < "2027-01-11T00:00:00Z".parse().unwrap());
+    assert!(ended.state.ended_at().unwrap() < "2027-01-11T00:00:00Z".parse().unwrap());
 }

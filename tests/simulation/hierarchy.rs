@@ -3,7 +3,7 @@
 use crate::model::{
     Counts, Dice, Fields, Model, REFUSED, Tables, filled, matching, read, relink, same, sorted, upsert,
 };
-use crate::world::World;
+use crate::support::world::World;
 
 const TEMPLATE: &str = r#"
 name = "Accounts"

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::world::World;
+use crate::support::world::World;
 
 /// The sandbox's plug-in refuses a write that holds this.
 pub const REFUSED: &str = "REFUSED";

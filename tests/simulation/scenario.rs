@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use reach_import::run::{Kind, Submission};
+use reach_import::jobs::{Kind, Submission};
 use reach_import::sandbox::{FaultKind, Faults, Options, Unverified};
 
 use crate::applicants::Applicants;
 use crate::hierarchy::Hierarchy;
-use crate::host::Host;
 use crate::model::{Counts, Model, REFUSED};
-use crate::world::{Ended, World, submission};
+use crate::support::bad_queue::Host;
+use crate::support::world::{Ended, World, submission};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Weather {
@@ -20,7 +20,7 @@ pub enum Weather {
 }
 
 fn counts_of(ended: &Ended) -> Counts {
-    assert_eq!(ended.state.halt, None);
+    assert_eq!(ended.state.halt(), None);
     let (succeeded, failed, skipped) = ended.rows();
     let lines: Vec<_> = ended.errors().into_iter().map(|(line, _)| line).collect();
     assert_eq!(lines.len(), failed as usize);
@@ -100,6 +100,7 @@ pub async fn run(seed: u64, weather: Weather) {
         assert!(actual[table] == *records, "seed {seed}, {table}: found {wrong:#?} in place of {missing:#?}");
     }
     for (ended, (file, expected)) in endings.iter().zip(&files) {
+        world.assert_views_agree(ended).await;
         assert_eq!(counts_of(ended), *expected, "seed {seed}, counts of\n{file}\n{:#?}", ended.errors());
     }
 }

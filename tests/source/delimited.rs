@@ -1,6 +1,6 @@
 use reach_import::source::{Format, Reader, Row};
 
-use crate::support::{Template, assert_refused, file_of, template};
+use crate::reading::{Template, assert_refused, file_of, template};
 
 fn students() -> Template {
     template(&["ID", "Name", "City"])

@@ -1,6 +1,6 @@
 use reach_import::source::{ErrorFile, error_file_name};
 
-use crate::support::{IMPORT, template, workbook};
+use crate::reading::{IMPORT, template, workbook};
 
 /// Puts the tracking id in place of a cell that holds only `#`.
 fn with_id(text: &str) -> String {

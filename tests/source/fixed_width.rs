@@ -1,4 +1,4 @@
-use crate::support::{IMPORT, Template, template};
+use crate::reading::{IMPORT, Template, template};
 
 fn scores() -> Template {
     template(&["id", "Name", "Score"]).with_layout(&[("ID", 1, 4), ("Name", 5, 8), ("Score", 15, 4)])

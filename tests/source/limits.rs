@@ -1,6 +1,6 @@
 use reach_import::source::limits::{CELL_CHARACTERS, COLUMNS, ROW_BYTES, TEXT_FILE_BYTES, WORKBOOK_BYTES};
 
-use crate::support::{FIRST_SHEET, assert_refused, edited, file_of, template, workbook};
+use crate::reading::{FIRST_SHEET, assert_refused, edited, file_of, template, workbook};
 
 #[test]
 fn a_cell_may_be_as_long_as_the_limit_and_no_longer() {

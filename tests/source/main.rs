@@ -5,7 +5,7 @@ mod error_file;
 mod fixed_width;
 mod limits;
 mod properties;
+mod reading;
 mod spelling;
-mod support;
 mod totals;
 mod workbook;

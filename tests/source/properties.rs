@@ -6,7 +6,7 @@ use reach_import::source::{Format, Row, Shape, SourceError};
 use reach_import::spelling::{DateOrder, DecimalMark, check_date_format, read_date, read_number};
 use rust_decimal::Decimal;
 
-use crate::support::{Contents, template, workbook};
+use crate::reading::{Contents, template, workbook};
 
 fn seeded(cases: u32) -> ProptestConfig {
     ProptestConfig { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() }
@@ -38,7 +38,7 @@ proptest! {
     #[test]
     fn any_spelling_is_read_or_explained(text in "[-+0-9 .,:/()TZeapm$%é年−]{0,24}", format in "[%dmYyHb/ ]{0,8}") {
         let outcomes = [read_date(&text, Some(&format), None).err(), read_number(&text, None).err()];
-        for clause in outcomes.into_iter().chain([check_date_format(&format).err()]).flatten() {
+        for clause in outcomes.map(|cause| Some(cause?.clause())).into_iter().chain([check_date_format(&format).err()]).flatten() {
             prop_assert!(clause.starts_with(char::is_lowercase) && !clause.ends_with('.'), "{clause}");
         }
     }

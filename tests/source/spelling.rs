@@ -6,10 +6,14 @@ use reach_import::spelling::{
 
 /// The date as `2026-04-14 10:30:00 -05`, with only the parts that were written, or else the error.
 fn date(text: &str, format: Option<&str>, order: Option<DateOrder>) -> String {
-    read_date(text, format, order).map_or_else(std::convert::identity, |read| {
-        let parts = [Some(read.date.to_string()), read.time.map(|t| t.to_string()), read.offset.map(|o| o.to_string())];
-        parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
-    })
+    read_date(text, format, order).map_or_else(
+        |cause| cause.clause(),
+        |read| {
+            let parts =
+                [Some(read.date.to_string()), read.time.map(|t| t.to_string()), read.offset.map(|o| o.to_string())];
+            parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
+        },
+    )
 }
 
 #[test]
@@ -128,7 +132,7 @@ fn a_number_is_never_guessed() {
     }
     assert_eq!(read_number("1,234", Some(Point)).unwrap().to_string(), "1234");
     assert_eq!(read_number("1,234", Some(Comma)).unwrap().to_string(), "1.234");
-    assert!(read_number("12,5", Some(Point)).unwrap_err().contains("has decimal points"));
+    assert!(read_number("12,5", Some(Point)).unwrap_err().clause().contains("has decimal points"));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 use reach_import::source::LeftOut;
 
-use crate::support::{Contents, template};
+use crate::reading::{Contents, template};
 
 const FEES: &str = "ID,Name,Fee\n1001,Ada,10.50\n1002,Bo,\"1,200.00\"\n1003,Cy,4\n";
 const NAMES_FIRST: &str = "Name,ID,Fee\nAda,1001,10\nBo,1002,20\nCy,1003,30\n";

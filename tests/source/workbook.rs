@@ -1,7 +1,7 @@
 use reach_import::source::{CellKind, Format as FileFormat};
 use rust_xlsxwriter::{Format, Formula, Workbook};
 
-use crate::support::{Contents, FIRST_SHEET, edited, template, workbook};
+use crate::reading::{Contents, FIRST_SHEET, edited, template, workbook};
 
 /// A stored number, its format, and what it should be read as.
 const NUMBERS: &[(f64, &str, &str, CellKind)] = &[

@@ -8,8 +8,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use reach_import::store::{Store, StoreError};
 
 use crate::azure_store;
-use crate::azurite::Account;
 use crate::contract::{content, write};
+use crate::support::azurite::Account;
 
 #[tokio::test]
 async fn a_message_is_base64_and_hidden_for_its_delay() {
@@ -91,7 +91,7 @@ async fn the_retention_rule_covers_a_runs_blobs_and_nothing_else() {
 #[tokio::test]
 async fn refused_credentials_are_a_failure_that_does_not_quote_them() {
     let account = Account::fresh();
-    let wrong_key = account.connection_string().replace(crate::azurite::KEY, "hush");
+    let wrong_key = account.connection_string().replace(crate::support::azurite::KEY, "hush");
     let wrong_signature = account.sas_connection_string().replace("sig=", "sig=hush");
     for connection_string in [wrong_key, wrong_signature] {
         let store = azure_store(&connection_string);

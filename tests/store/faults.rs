@@ -14,8 +14,8 @@ use reach_import::store::{AzureStore, Condition, Store, StoreError};
 use tokio::net::TcpListener;
 
 use crate::azure_store;
-use crate::azurite::Account;
 use crate::contract::{read, write};
+use crate::support::azurite::Account;
 
 enum Fault {
     Refuse(StatusCode),

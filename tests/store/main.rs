@@ -1,8 +1,9 @@
 //! Every kind of store passes the same contract; each then has tests of what only it does.
 
+#[path = "../support/mod.rs"]
+mod support;
+
 mod azure;
-#[path = "../support/azurite.rs"]
-mod azurite;
 mod contract;
 mod faults;
 mod local;
@@ -33,12 +34,12 @@ macro_rules! for_every_store {
 
             #[tokio::test]
             async fn azure_by_key() {
-                contract::$claim(&azure_store(&azurite::Account::fresh().connection_string())).await;
+                contract::$claim(&azure_store(&support::azurite::Account::fresh().connection_string())).await;
             }
 
             #[tokio::test]
             async fn azure_by_sas() {
-                contract::$claim(&azure_store(&azurite::Account::fresh().sas_connection_string())).await;
+                contract::$claim(&azure_store(&support::azurite::Account::fresh().sas_connection_string())).await;
             }
         }
     )*};

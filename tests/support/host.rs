@@ -36,6 +36,8 @@ const PATIENCE: Duration = Duration::from_secs(180);
 pub struct Options {
     /// Starts two handler processes, gives every queue message to both at once, and HTTP calls to each in turn.
     pub deliver_twice: bool,
+    /// Without this, every invocation gets a new process, as it may in Azure.
+    pub keeps_process: bool,
     /// Acts as a host from before `enableProxyingHttpRequest`.
     pub cannot_proxy: bool,
     /// Replaces `visibilityTimeout`, the wait before a failed message comes back.
@@ -194,7 +196,12 @@ impl Runtime {
         let (id, handler) = (Uuid::new_v4(), &self.handlers[process]);
         request.headers_mut().append("x-azure-functions-invocationid", id.to_string().parse().unwrap());
         request.headers_mut().insert("x-azure-functions-hostversion", "4.1037.0.0".parse().unwrap());
-        let address = handler.address().await;
+        let keeps_process = self.options.keeps_process || self.options.deliver_twice;
+        let own_process = if keeps_process { None } else { handler.start_another().await };
+        let address = match &own_process {
+            Some(process) => Some(process.lock().unwrap().address.clone()),
+            None => handler.address().await,
+        };
         let start = Instant::now();
         let exchange = async {
             let url = format!("{}{}", address.ok_or("the handler has stopped for good")?, request.uri());

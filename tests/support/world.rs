@@ -1,5 +1,4 @@
 //! Whole imports in one process: the sandbox, a store in memory, and tokio's paused time.
-#![allow(dead_code, reason = "each test binary uses its own part")]
 
 use std::io::{Read, Write};
 use std::sync::Arc;
@@ -7,8 +6,9 @@ use std::time::Duration;
 
 use reach_import::cli::sandbox::{InProcess, connection, services};
 use reach_import::http::Transport;
+use reach_import::jobs::{Kind, RunState, Runs, Submission, paths};
 use reach_import::model::Clock;
-use reach_import::run::{Invocation, Invoked, Kind, Patience, RunState, Runs, Submission, paths};
+use reach_import::run::{Invocation, Invoked, StallTimeout};
 use reach_import::sandbox::{Options, Sandbox};
 use reach_import::settings::{Settings, Tuning};
 use reach_import::store::{MemoryStore, Store};
@@ -61,14 +61,15 @@ impl World {
     }
 
     pub fn with(options: Options) -> Self {
-        let sandbox = Sandbox::open(options).unwrap();
+        let start = "2027-01-15T02:00:00Z".parse().unwrap();
+        let sandbox = Sandbox::open(Options { opened_at: Some(start), ..options }).unwrap();
         Self {
             transport: Arc::new(InProcess(sandbox.clone())),
             sandbox,
             store: Arc::new(MemoryStore::default()),
             settings: vec![("EnableParallelProcessing".into(), "True".into())],
             tokens: vec!["first-identity"],
-            clock: Clock::starting_at("2027-01-15T02:00:00Z".parse().unwrap()),
+            clock: Clock::starting_at(start),
             random: fastrand::Rng::with_seed(1).into(),
         }
     }
@@ -84,7 +85,7 @@ impl World {
         let settings = Settings::read(&self.settings.iter().cloned().collect()).unwrap();
         let services = services(connection(self.transport.clone(), &self.tokens), self.clock);
         let random = self.random.lock().unwrap().fork();
-        Runs::new(self.store.clone(), settings, Arc::new(services), Patience::UNATTENDED, self.clock, random)
+        Runs::new(self.store.clone(), settings, Arc::new(services), StallTimeout::UNATTENDED, self.clock, random)
     }
 
     pub async fn submit(&self, submission: Submission) -> RunState {
@@ -101,10 +102,14 @@ impl World {
     }
 
     pub async fn finish(&self, mut state: RunState) -> Ended {
-        let (runs, id, mut invocations) = (self.runs(), state.tracking_id, Vec::new());
+        let (mut runs, id, mut invocations) = (self.runs(), state.tracking_id, Vec::new());
         while let Some(next) = state.wake_up(self.clock.now()) {
             assert!(invocations.len() < 20_000, "the run does not end: {state:?}");
             tokio::time::sleep(next.delay).await;
+            // A command keeps its dry run in memory. Any other invocation may be in a new process.
+            if state.job.kind != Kind::DryRun {
+                runs = self.runs();
+            }
             let started = tokio::time::Instant::now();
             match runs.invoke(Invocation::new(id, next.step)).await.unwrap() {
                 Invoked::Worked { state: newer, rows_taken } => {
@@ -121,6 +126,11 @@ impl World {
             file.read_to_end(&mut error_file).unwrap();
         }
         Ended { state, invocations, error_file }
+    }
+
+    pub async fn cancel(&self, id: uuid::Uuid) -> RunState {
+        let runs = self.runs();
+        runs.cancel(runs.state(id).await.unwrap().unwrap()).await.unwrap().state
     }
 
     /// A request of the test's own, as another user of the environment.
@@ -193,7 +203,7 @@ impl Ended {
 
     #[track_caller]
     pub fn succeeded(self) -> Self {
-        assert!(self.state.halt.is_none() && self.state.tally.failed == 0, "{} {:?}", self.message(), self.errors());
+        assert!(self.state.halt().is_none() && self.state.tally.failed == 0, "{} {:?}", self.message(), self.errors());
         self
     }
 }

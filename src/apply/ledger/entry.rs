@@ -1,6 +1,5 @@
 //! The ledger's stored format: one JSON entry a line.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,10 +7,11 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{RecordCounts, Reopening, Undone};
+use super::{RecordCounts, Reopening, Undone, Watermark};
 use crate::apply::{Change, Write};
+use crate::history::{ColumnBits, RecordHash};
 use crate::model::key::Claim;
-use crate::model::{Kind, SkipReason, Value, View};
+use crate::model::{Cause, Failure, Kind, SkipReason, Value, View};
 
 /// Rows are numbered from 0 in file order, and drafts from 0 within their row.
 #[derive(Debug, Serialize, Deserialize)]
@@ -34,7 +34,7 @@ pub enum Entry {
     Refused {
         row: u32,
         draft: u16,
-        error: Arc<str>,
+        cause: Cause,
     },
     Held {
         row: u32,
@@ -47,23 +47,38 @@ pub enum Entry {
         row: u32,
         marks: Marks,
     },
-    /// A retried row leaves a record alone, because a later import or row has touched it.
+    /// A late row leaves columns of a record alone, because they hold newer data.
     Superseded {
         row: u32,
         table: Arc<str>,
         id: Uuid,
+        #[serde(default)]
+        columns: Vec<String>,
     },
+    /// A late row is about to write to a record that somebody has edited, after which its stamp will not show that.
+    Edited(RecordHash),
+    /// The columns that [`RecordResult::columns`] numbers. It adds to those before.
+    Columns(ColumnBits),
     /// A retry takes these rows up again.
     Reopened(Vec<Reopening>),
-    /// By table, the highest version of any record once all writes so far were answered.
-    Versions(BTreeMap<Arc<str>, u64>),
+    /// The import comes back after a pause, as these users.
+    Began {
+        pauses: u32,
+        users: Vec<Uuid>,
+        start: Watermark,
+    },
+    /// All writes so far were answered, and no more are planned.
+    Ended(Watermark),
     Undone(Undone),
     /// The end of the file was reached, and the deferred rows are taken up again.
     Swept,
     Failed {
         row: u32,
-        error: String,
+        failure: Failure,
         records: Vec<RecordResult>,
+        /// What the row found in the records that it came across, so that a retry can tell which columns were edited.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        seen: Vec<Snapshot>,
     },
     Succeeded {
         row: u32,
@@ -71,7 +86,7 @@ pub enum Entry {
     },
     Skipped {
         row: u32,
-        /// A ledger of release 12ed7f7 has none.
+        /// None if it is not known.
         reason: Option<SkipReason>,
     },
     /// Where a target that keeps its own place stands. It replaces the one before.
@@ -82,6 +97,23 @@ pub enum Entry {
         counts: RecordCounts,
     },
 }
+
+/// The entries that a reader wants, so that the others need not be parsed. The names are the stored ones.
+#[derive(Clone, Copy)]
+pub struct Only(pub(super) &'static [&'static str]);
+
+impl Only {
+    pub const ALL: Self = Self(&[""]);
+    pub const SENT: Self = Self(&["sent"]);
+    pub const SUCCEEDED: Self = Self(&["succeeded"]);
+    pub const UNDONE: Self = Self(&["undone"]);
+    pub(super) const FAILURES: Self = Self(&["failed", "undone"]);
+    pub const RECORDS: Self = Self(&["succeeded", "failed", "edited"]);
+    pub(super) const OUTCOMES: Self = Self(&["succeeded", "failed", "skipped", "superseded", "reopened"]);
+}
+
+/// A record's id, and a digest of each of its columns' names and values.
+pub type Snapshot = (Uuid, Vec<u32>);
 
 pub type Link = (usize, usize, Value);
 
@@ -105,11 +137,19 @@ pub struct SentWrite {
     /// For a table whose records are made with their parent, the link to it.
     #[serde(default, rename = "partOf", skip_serializing_if = "Option::is_none")]
     pub part_of: Option<Value>,
+    /// How a delta import that skips the record would know it.
+    #[serde(default, rename = "deltaKey", skip_serializing_if = "Option::is_none")]
+    pub delta_key: Option<RecordHash>,
 }
 
 impl Entry {
     pub fn skipped(row: u32, reason: SkipReason) -> Self {
         Self::Skipped { row, reason: Some(reason) }
+    }
+
+    /// For a row that fails before it has met any record.
+    pub fn failed(row: u32, failure: impl Into<Failure>) -> Self {
+        Self::Failed { row, failure: failure.into(), records: Vec::new(), seen: Vec::new() }
     }
 
     pub fn sent(view: &View, creates: bool, writes: Vec<SentWrite>) -> Self {
@@ -136,6 +176,7 @@ impl SentWrite {
             after: write.changes.clone(),
             before: write.changes.iter().map_while(|change| held(change.column)).collect(),
             resets: reset.filter_map(|(at, _)| Some((at as u16, held(at)?))).collect(),
+            delta_key: None,
             part_of: parent.and_then(|(at, _)| change(at).map(|change| change.after.clone()).or_else(|| held(at))),
         }
     }
@@ -168,6 +209,19 @@ pub struct RecordResult {
     pub table: Arc<str>,
     pub id: Uuid,
     pub effect: Effect,
+    /// The columns that the row gave their values, or found right.
+    #[serde(default = "all_columns")]
+    pub columns: u64,
+}
+
+fn all_columns() -> u64 {
+    ColumnBits::ALL
+}
+
+impl RecordResult {
+    pub fn new(table: Arc<str>, id: Uuid, effect: Effect) -> Self {
+        Self { table, id, effect, columns: all_columns() }
+    }
 }
 
 /// What later rows need to know about a deferred one.

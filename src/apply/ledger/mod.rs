@@ -4,19 +4,23 @@
 //! the same one, so one that has lost its lease is stopped before its next write.
 
 mod entry;
-mod history;
+mod outcomes;
+mod periods;
 mod progress;
 mod reruns;
+mod segments;
 mod undone;
 
 use std::sync::Arc;
 
 use bytes::Bytes;
-pub use entry::{Answer, Effect, Entry, Link, Marks, RecordResult, SentWrite};
-pub use history::{Segment, segments};
+pub use entry::{Answer, Effect, Entry, Link, Marks, Only, RecordResult, SentWrite, Snapshot};
 use jiff::Timestamp;
+pub use outcomes::{Ending, Outcomes, RowOutcome};
+pub use periods::{Periods, Stamp, Watermark};
 pub use progress::{Attempt, Progress, RecordCounts, Sweep, Tally};
 pub use reruns::{Reopening, Reruns, Trace};
+pub use segments::Segment;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 pub use undone::{Fate, Leftover, UndoCounts, Undone};
@@ -27,14 +31,15 @@ use crate::store::{Condition, Store, StoreError, document};
 
 /// Bounds the segments that a recovery must read.
 const SEGMENTS_PER_CHECKPOINT: u32 = 128;
+const FULL_SEGMENT_BYTES: usize = 4 << 20;
 
 /// A segment's first line.
 #[derive(Serialize, Deserialize)]
 struct Header {
     at: Timestamp,
     writer: Uuid,
-    /// The length of what follows, which shows a cut at a line end. A ledger of release 12ed7f7 has none.
-    bytes: Option<usize>,
+    /// The length of what follows, which shows a cut at a line end.
+    bytes: usize,
 }
 
 pub struct Ledger {
@@ -57,7 +62,7 @@ impl Ledger {
         let mut ledger =
             Self { store, folder, clock, writer, progress, unsaved: Vec::new(), checkpointed, saved_tally };
         while let Some(Segment { entries, .. }) =
-            history::read_segment(&*ledger.store, ledger.segment_path(ledger.progress.next_segment), "").await?
+            segments::read_segment(&*ledger.store, &ledger.folder, ledger.progress.next_segment, Only::ALL).await?
         {
             entries.iter().for_each(|entry| ledger.progress.apply(entry));
             ledger.progress.next_segment += 1;
@@ -82,6 +87,11 @@ impl Ledger {
         sonic_rs::to_writer(&mut self.unsaved, entry).expect("entries are plain data");
     }
 
+    /// Saves once enough has gathered to be worth a segment.
+    pub async fn save_if_full(&mut self) -> Result<(), StoreError> {
+        if self.unsaved.len() > FULL_SEGMENT_BYTES { self.save().await } else { Ok(()) }
+    }
+
     pub fn unsaved_bytes(&self) -> usize {
         self.unsaved.len()
     }
@@ -91,11 +101,10 @@ impl Ledger {
         if self.unsaved.is_empty() {
             return Ok(());
         }
-        let header =
-            document::encode(&Header { at: self.clock.now(), writer: self.writer, bytes: Some(self.unsaved.len()) });
+        let header = document::encode(&Header { at: self.clock.now(), writer: self.writer, bytes: self.unsaved.len() });
         let segment = Bytes::from([&header[..], &self.unsaved].concat());
         self.unsaved.clear();
-        let path = self.segment_path(self.progress.next_segment);
+        let path = segments::segment_path(&self.folder, self.progress.next_segment);
         if let Err(error) = self.store.put(&path, segment.clone(), Condition::Absent).await {
             // A write whose reply was lost looks like a failure, or when repeated like a conflict.
             if self.store.get(&path).await?.is_none_or(|stored| stored.bytes != segment) {
@@ -124,15 +133,5 @@ impl Ledger {
         self.store.put(&path, document::encode(&self.progress), Condition::Always).await?;
         self.checkpointed = self.progress.next_segment;
         Ok(())
-    }
-
-    /// The entries of a saved segment whose kind, as the format spells it, starts with `kind`.
-    pub async fn segment(&self, number: u32, kind: &str) -> Result<Vec<Entry>, StoreError> {
-        let segment = history::read_segment(&*self.store, self.segment_path(number), kind).await?;
-        Ok(segment.ok_or_else(|| document::damaged(&self.segment_path(number)))?.entries)
-    }
-
-    fn segment_path(&self, number: u32) -> String {
-        history::segment_path(&self.folder, number)
     }
 }

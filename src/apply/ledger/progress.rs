@@ -10,10 +10,11 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::entry::{Answer, Effect, Entry, Link, RecordResult};
-use super::{Reruns, UndoCounts};
+use super::{Periods, Reruns, UndoCounts};
 use crate::apply::holds::{Hold, Holds};
-use crate::model::SkipReason;
+use crate::history::{ColumnBits, RecordHash};
 use crate::model::key::Claim;
+use crate::model::{Cause, SkipReason};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tally {
@@ -112,9 +113,15 @@ pub struct Progress {
     /// Boxed, since a map makes room for many drafts and most rows have one.
     pub attempts: BTreeMap<u32, BTreeMap<u16, Box<Attempt>>>,
     pub links: BTreeMap<u32, Vec<Link>>,
-    pub refusals: BTreeMap<u32, BTreeMap<u16, Arc<str>>>,
+    pub refusals: BTreeMap<u32, BTreeMap<u16, Cause>>,
     #[serde(default)]
     pub reruns: Reruns,
+    #[serde(default)]
+    pub periods: Periods,
+    #[serde(default)]
+    pub edited: BTreeSet<RecordHash>,
+    #[serde(default)]
+    pub columns: ColumnBits,
     pub holds: Holds,
     pub sweep: Sweep,
     #[serde(default)]
@@ -129,7 +136,7 @@ impl Progress {
             .map_or_else(Attempt::default, |attempt| **attempt)
     }
 
-    pub fn refusal(&self, row: u32, draft: usize) -> Option<&Arc<str>> {
+    pub fn refusal(&self, row: u32, draft: usize) -> Option<&Cause> {
         self.refusals.get(&row)?.get(&(draft as u16))
     }
 
@@ -139,6 +146,7 @@ impl Progress {
     }
 
     pub(super) fn apply(&mut self, entry: &Entry) {
+        self.periods.apply(entry);
         match entry {
             Entry::Linked { row, links } => drop(self.links.insert(*row, links.clone())),
             Entry::Sent { creates, writes, .. } => {
@@ -154,8 +162,8 @@ impl Progress {
             Entry::Answered(answers) => {
                 answers.iter().for_each(|(row, draft, answer)| self.answer(*row, *draft, *answer))
             }
-            Entry::Refused { row, draft, error } => {
-                drop(self.refusals.entry(*row).or_default().insert(*draft, error.clone()))
+            Entry::Refused { row, draft, cause } => {
+                drop(self.refusals.entry(*row).or_default().insert(*draft, cause.clone()))
             }
             Entry::Held { row, draft, id, until } => {
                 self.holds.insert(*id, Hold { until: *until, owner: Some((*row, *draft)), repeated: false });
@@ -170,7 +178,9 @@ impl Progress {
             }
             Entry::Superseded { row, .. } => drop(self.reruns.superseded.insert(*row)),
             Entry::Reopened(rows) => self.reopen(rows),
-            Entry::Versions(_) => {}
+            Entry::Edited(record) => drop(self.edited.insert(*record)),
+            Entry::Columns(columns) => self.columns.add(columns),
+            Entry::Began { .. } | Entry::Ended(_) => {}
             Entry::Undone(undone) => self.undo(undone),
             Entry::Swept => {
                 let ended = std::mem::take(&mut self.sweep);

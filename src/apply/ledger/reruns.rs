@@ -41,7 +41,7 @@ pub struct Reruns {
     pub failed: RoaringBitmap,
     /// Whether rows have been taken up after later ones finished.
     pub is_out_of_order: bool,
-    /// Rows that left a record alone, because something later has touched it.
+    /// Rows that left a record alone, because it holds newer data.
     pub superseded: RoaringBitmap,
     /// What rows wrote before they were reopened. The sure ones are in the tally.
     pub carried: BTreeMap<u32, Vec<Trace>>,
@@ -55,11 +55,6 @@ impl Reruns {
     /// What a row did to a record in all, given what it does now.
     pub fn effect(&self, row: u32, id: Uuid, now: Effect) -> Effect {
         self.trace(row, id).map_or(now, |trace| trace.record.effect.max(now))
-    }
-
-    /// For a row that has failed at some time.
-    pub fn is_still_failed(&self, row: u32) -> bool {
-        !self.is_out_of_order || self.failed.contains(row)
     }
 
     pub(super) fn has_counted(&self, row: u32, id: Uuid) -> bool {

@@ -31,6 +31,9 @@ pub struct Leftover {
     pub before: String,
     pub imported: String,
     pub now: String,
+    /// A later import stands by it, so an undo looks at it again once that one is undone.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_confirmed: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -10,47 +10,35 @@ use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
+use super::later::Later;
 use super::plan::{Description, Item, ItemFeed, Plan, RecordKey};
 use super::sending::Trouble;
 use super::service::{Inspected, Undoable};
-use crate::apply::holds::Holds;
-use crate::apply::ledger::{Entry, Fate, Leftover, Undone};
+use crate::apply::ledger::{Entry, Fate, Leftover, Only, Undone};
 use crate::apply::pace::Pace;
-use crate::apply::{Advance, Allowance, Ledger, Wait};
+use crate::apply::{Stop, Wait, Work};
 use crate::model::key::Claim;
-use crate::model::{Clock, Fault, Limits, View, backoff};
+use crate::model::{Fault, View};
 use crate::store::StoreError;
 
 /// Bounds memory, and the time between looking at a record and removing it.
 const LARGEST_ROUND: usize = 5_000;
 pub(super) const IDS_PER_READ: usize = 500;
 const ASK_AGAIN_AFTER: Duration = Duration::from_secs(15 * 60);
-/// A longer outage goes back to the run, which alone knows how long it has lasted.
-const LONGEST_OUTAGE: Duration = Duration::from_secs(25);
 
-/// One invocation's share of an undo.
-pub struct UndoWork<'a> {
+pub struct Undo<'a> {
     pub plan: &'a Plan,
     pub description: &'a Description,
     pub items: &'a mut dyn ItemFeed,
-    pub ledger: &'a mut Ledger,
+    /// What imports have done since the one that is undone.
+    pub later: &'a Later,
     /// Decides and records all the same, but sends nothing.
     pub is_preview: bool,
-    pub inherited_holds: &'a Holds,
-    /// Losing them costs only time.
-    pub notes: &'a mut serde_json::Value,
-    pub allowance: &'a mut Allowance,
-    pub item_limit: Option<u32>,
-    pub items_taken: u32,
-    pub deadline: Timestamp,
-    pub settle: Duration,
-    pub clock: Clock,
-    pub random: fastrand::Rng,
-    pub stop: CancellationToken,
 }
+
+pub type UndoWork<'a> = Work<'a, Undo<'a>>;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Notes {
@@ -65,19 +53,6 @@ pub(super) struct Notes {
 /// An item with its number.
 pub(super) type Due = (u32, Item);
 
-/// Why a round ended early.
-pub(super) enum Setback {
-    Fault(Fault),
-    OutOfTime,
-    Store(StoreError),
-}
-
-impl From<StoreError> for Setback {
-    fn from(error: StoreError) -> Self {
-        Self::Store(error)
-    }
-}
-
 pub(super) struct Driver<'a, 'w> {
     pub service: &'a dyn Undoable,
     pub work: &'a mut UndoWork<'w>,
@@ -87,26 +62,29 @@ pub(super) struct Driver<'a, 'w> {
     pub released: HashSet<Claim>,
     /// The gravest fault of this round's writes.
     pub fault: Option<Fault>,
+    /// Rounds in a row that finished no item.
+    failures: u32,
     pub has_written: bool,
-    /// What this round has taken from the allowance, and not sent.
+    /// What this round has taken from the quota, and not sent.
     pub unspent: usize,
 }
 
 /// Works until the deadline at the latest. Like [`crate::apply::Target::advance`], it may be dropped at any point.
-pub async fn advance(service: &dyn Undoable, work: &mut UndoWork<'_>) -> Result<Advance, StoreError> {
-    let (views, notes) = (work.description.views(work.plan), serde_json::from_value(work.notes.clone()));
+pub async fn advance(service: &dyn Undoable, work: &mut UndoWork<'_>) -> Result<(), Stop> {
+    let (views, notes) = (work.task.description.views(work.task.plan), serde_json::from_value(work.notes.clone()));
     let (notes, mut released) = (notes.unwrap_or_default(), HashSet::default());
-    for number in 0..if work.is_preview { work.ledger.progress().next_segment } else { 0 } {
-        for entry in work.ledger.segment(number, "undone").await? {
+    for number in 0..if work.task.is_preview { work.ledger.progress().next_segment } else { 0 } {
+        for entry in work.ledger.segment(number, Only::UNDONE).await?.entries {
             if let Entry::Undone(undone) = entry {
                 released.extend(undone.released);
             }
         }
     }
-    let mut driver = Driver { service, work, views, notes, released, fault: None, has_written: false, unspent: 0 };
-    let advance = driver.run().await;
+    let mut driver =
+        Driver { service, work, views, notes, released, fault: None, failures: 0, has_written: false, unspent: 0 };
+    let outcome = driver.run().await;
     *driver.work.notes = serde_json::to_value(&driver.notes).unwrap_or_default();
-    advance
+    outcome
 }
 
 /// Stands for one link of a record, or with no column for all of them.
@@ -115,61 +93,52 @@ pub(super) fn link_claim(table: &str, id: Uuid, column: &str) -> Claim {
 }
 
 impl Driver<'_, '_> {
-    async fn run(&mut self) -> Result<Advance, StoreError> {
-        let (clock, mut first, mut failures, mut last_round) = (self.work.clock, 0, 0, Duration::ZERO);
+    async fn run(&mut self) -> Result<(), Stop> {
+        let (budget, mut first, mut last_round) = (self.work.budget.clone(), 0, Duration::ZERO);
         loop {
-            let (progress, total) = (self.work.ledger.progress(), self.work.items.total());
-            let finished = progress.tally.finished();
+            let (progress, total) = (self.work.ledger.progress(), self.work.task.items.total());
             first = (first..total).find(|number| !progress.finished.contains(*number)).unwrap_or(total);
-            let allowed = self.work.item_limit.map_or(u32::MAX, |limit| limit.saturating_sub(self.work.items_taken));
             if first == total {
-                return Ok(Advance::Done);
-            } else if self.work.stop.is_cancelled() || self.time_left() <= last_round || allowed == 0 {
-                return Ok(Advance::Continue);
+                return Ok(());
+            } else if budget.stop.is_cancelled() || budget.time_left() <= last_round || self.work.rows_allowed() == 0 {
+                return Err(Stop::OutOfTime);
             }
-            let (mut round, started) = (self.next_round(first, allowed as usize).await?, clock.now());
-            let holds = round.iter().filter_map(|(_, item)| self.work.inherited_holds.get(&item.id));
-            let (until, wait) = match holds.map(|hold| hold.until).max().filter(|until| *until > started) {
-                Some(until) => (until, Wait::Settling),
-                None => {
-                    if let Err(until) = self.afford(&mut round).await? {
-                        return Ok(Advance::WaitUntil(until, Wait::DailyLimit));
-                    }
-                    let outcome = if round[0].1.creation.is_some() {
-                        self.remove(&round).await
-                    } else {
-                        self.restore(&round).await
-                    };
-                    self.work.allowance.give_back(self.unspent);
-                    self.work.ledger.save().await?;
-                    let taken = self.work.ledger.progress().tally.finished() - finished;
-                    self.work.items_taken += taken;
-                    self.resize(round.len(), taken > 0);
-                    failures = if taken > 0 { 1 } else { failures + 1 };
-                    match outcome.err().or(self.fault.take().map(Setback::Fault)) {
-                        None => {
-                            last_round = clock.now().duration_since(started).unsigned_abs() / 2;
-                            continue;
-                        }
-                        Some(Setback::OutOfTime) => return Ok(Advance::Continue),
-                        Some(Setback::Store(error)) => return Err(error),
-                        Some(Setback::Fault(Fault::Lasting(cause))) => return Ok(Advance::Failed(cause)),
-                        Some(Setback::Fault(Fault::Throttled(until))) => (until, Wait::Throttled),
-                        Some(Setback::Fault(Fault::Passing(cause))) => {
-                            (clock.now() + backoff(failures, &mut self.work.random), Wait::Outage(cause))
-                        }
-                    }
+            let (round, started) = (self.next_round(first, self.work.rows_allowed() as usize).await?, budget.now());
+            match self.take_round(round).await {
+                Ok(()) => last_round = budget.now().duration_since(started).unsigned_abs() / 2,
+                Err(Stop::Wait(until, wait)) if wait != Wait::DailyLimit => {
+                    budget.check_wait(until, wait)?;
+                    budget.stop.run_until_cancelled(budget.clock.sleep_until(until)).await;
                 }
-            };
-            if until >= self.work.deadline || (matches!(wait, Wait::Outage(_)) && clock.until(until) > LONGEST_OUTAGE) {
-                return Ok(Advance::WaitUntil(until, wait));
+                stop => return stop,
             }
-            self.work.stop.run_until_cancelled(clock.sleep_until(until)).await;
         }
     }
 
+    async fn take_round(&mut self, mut round: Vec<Due>) -> Result<(), Stop> {
+        let holds = round.iter().filter_map(|(_, item)| self.work.inherited_holds.get(&item.id));
+        if let Some(until) = holds.map(|hold| hold.until).max().filter(|until| *until > self.work.budget.now()) {
+            return Err(Stop::Wait(until, Wait::Settling));
+        }
+        self.afford(&mut round).await?.map_err(|until| Stop::Wait(until, Wait::DailyLimit))?;
+        let finished = self.work.ledger.progress().tally.finished();
+        let outcome =
+            if round[0].1.creation.is_some() { self.remove(&round).await } else { self.restore(&round).await };
+        self.work.quota.give_back(self.unspent);
+        self.work.ledger.save().await?;
+        let taken = self.work.ledger.progress().tally.finished() - finished;
+        self.work.rows_taken += taken;
+        self.resize(round.len(), taken > 0);
+        self.failures = if taken > 0 { 1 } else { self.failures + 1 };
+        outcome.and(self.fault.take().map_or(Ok(()), |fault| Err(self.stop_after(fault))))
+    }
+
+    fn stop_after(&self, fault: Fault) -> Stop {
+        Stop::after(fault, self.failures, self.work.budget.now(), &mut self.work.random.clone())
+    }
+
     pub fn time_left(&self) -> Duration {
-        self.work.clock.until(self.work.deadline)
+        self.work.budget.time_left()
     }
 
     fn resize(&mut self, size: usize, has_moved_on: bool) {
@@ -183,14 +152,14 @@ impl Driver<'_, '_> {
 
     /// The first unfinished items: enough to fill every connection once, all of one kind, and no part of a ring.
     async fn next_round(&mut self, first: u32, allowed: usize) -> Result<Vec<Due>, StoreError> {
-        let mut round = vec![(first, self.work.items.item(first).await?)];
+        let mut round = vec![(first, self.work.task.items.item(first).await?)];
         let per_request =
-            if self.work.is_preview { IDS_PER_READ } else { self.speed(&round[0].1).size(self.time_left()) };
+            if self.work.task.is_preview { IDS_PER_READ } else { self.speed(&round[0].1).size(self.time_left()) };
         let size =
             (self.service.capacity() * per_request).min(self.notes.largest_round.unwrap_or(LARGEST_ROUND)).min(allowed);
-        for number in first + 1..self.work.items.total() {
+        for number in first + 1..self.work.task.items.total() {
             if !self.work.ledger.progress().finished.contains(number) {
-                let (item, last) = (self.work.items.item(number).await?, &round[round.len() - 1].1);
+                let (item, last) = (self.work.task.items.item(number).await?, &round[round.len() - 1].1);
                 let is_of_ring = item.ring.is_some() && item.ring == last.ring;
                 if item.creation.is_some() != last.creation.is_some() || (round.len() >= size && !is_of_ring) {
                     break;
@@ -203,7 +172,7 @@ impl Driver<'_, '_> {
 
     /// Cuts a round down to the writes that are allowed, or says when to ask again. A ring stays whole.
     async fn afford(&mut self, round: &mut Vec<Due>) -> Result<Result<(), Timestamp>, StoreError> {
-        self.unspent = match self.work.allowance.take(round.len()).await? {
+        self.unspent = match self.work.quota.take(round.len()).await? {
             Ok(granted) => granted,
             Err(until) => return Ok(Err(until)),
         };
@@ -211,19 +180,25 @@ impl Driver<'_, '_> {
         round.truncate(self.unspent);
         round.retain(|(_, item)| cut_ring.is_none() || item.ring != cut_ring);
         if round.is_empty() {
-            self.work.allowance.give_back(self.unspent);
-            return Ok(Err(self.work.clock.now() + ASK_AGAIN_AFTER));
+            self.work.quota.give_back(self.unspent);
+            return Ok(Err(self.work.budget.now() + ASK_AGAIN_AFTER));
         }
         Ok(Ok(()))
     }
 
     /// Makes reads side by side.
-    pub async fn read<T>(&self, reads: Vec<BoxFuture<'_, Result<T, Fault>>>) -> Result<Vec<T>, Setback>
+    pub async fn read<T>(&self, reads: Vec<BoxFuture<'_, Result<T, Fault>>>) -> Result<Vec<T>, Stop>
     where
         T: Send,
     {
         let all = stream::iter(reads).buffer_unordered(self.service.capacity()).try_collect().boxed();
-        self.work.stop.run_until_cancelled(all).await.ok_or(Setback::OutOfTime)?.map_err(Setback::Fault)
+        self.work
+            .budget
+            .stop
+            .run_until_cancelled(all)
+            .await
+            .ok_or(Stop::OutOfTime)?
+            .map_err(|fault| self.stop_after(fault))
     }
 
     pub fn ids_by_table(round: &[Due]) -> BTreeMap<&str, Vec<Uuid>> {
@@ -233,11 +208,12 @@ impl Driver<'_, '_> {
     }
 
     /// The round's records that still exist.
-    pub async fn inspect(&self, round: &[Due]) -> Result<HashMap<RecordKey, Inspected>, Setback> {
-        let (service, limits, tables) = (self.service, Limits::until(self.work.deadline), Self::ids_by_table(round));
+    pub async fn inspect(&self, round: &[Due]) -> Result<HashMap<RecordKey, Inspected>, Stop> {
+        let (service, limits, tables) = (self.service, self.work.budget.limits(), Self::ids_by_table(round));
         let mut reads = Vec::new();
         for (name, ids) in &tables {
-            let Some((view, table)) = self.views.get(*name).zip(self.work.description.schema.tables.get(*name)) else {
+            let Some((view, table)) = self.views.get(*name).zip(self.work.task.description.schema.tables.get(*name))
+            else {
                 continue;
             };
             for ids in ids.chunks(IDS_PER_READ) {
@@ -258,7 +234,7 @@ impl Driver<'_, '_> {
 
     /// `released` are the links that this removes or restores.
     pub fn finish(&mut self, (number, item): &Due, fate: Fate, left: Vec<Leftover>, mut released: Vec<Claim>) {
-        released.retain(|_| self.work.is_preview);
+        released.retain(|_| self.work.task.is_preview);
         self.released.extend(&released);
         self.notes.troubles.remove(number);
         let (table, id, was_created) = (item.table.clone(), item.id, item.creation.is_some());

@@ -11,8 +11,9 @@ use super::order::Links;
 use super::plan::{Creation, Item, Plan, RecordKey, Sequence, Written};
 use crate::apply::Change;
 use crate::apply::ledger::{Answer, Entry, Fate, RecordResult, Segment, SentWrite};
+use crate::history::RecordHash;
 use crate::model::Value;
-use crate::store::{Spill, StoreError};
+use crate::store::{Resumable, Spill, StoreError};
 
 /// A ring goes in one transaction, which holds 1,000 calls at most: two for each record.
 const LARGEST_RING: usize = 500;
@@ -31,19 +32,22 @@ struct Landing {
     is_sure: bool,
     seconds: (i64, i64),
     columns: Vec<Written>,
+    delta_key: Option<RecordHash>,
 }
 
+#[derive(Default, Serialize, Deserialize)]
 pub struct Fold {
     plan: Plan,
     sent: u64,
     /// By row and draft, the writes without a certain answer, each with the record that it belongs to.
-    unanswered: BTreeMap<(u32, u16), Vec<(RecordKey, Landing)>>,
+    unanswered: BTreeMap<u64, Vec<(RecordKey, Landing)>>,
+    #[serde(skip)]
     landings: Spill,
     /// A part's writes belong to its parent.
     places: Vec<(RecordKey, u64)>,
     /// Records that are no longer this import's to undo.
     settled: Vec<RecordKey>,
-    updated_later: HashSet<RecordKey>,
+    edited: HashSet<RecordHash>,
 }
 
 fn written(names: &[String], write: SentWrite) -> Vec<Written> {
@@ -72,51 +76,50 @@ fn merge<'a>(landings: impl IntoIterator<Item = &'a Landing>) -> Vec<Written> {
     columns
 }
 
-impl Fold {
-    pub fn new() -> Result<Self, StoreError> {
-        Ok(Self {
-            plan: Plan::default(),
-            sent: 0,
-            unanswered: BTreeMap::new(),
-            landings: Spill::new()?,
-            places: Vec::new(),
-            settled: Vec::new(),
-            updated_later: HashSet::default(),
-        })
-    }
+/// A row and a draft as one number, which a JSON object can have as its key.
+fn place_of(row: u32, draft: u16) -> u64 {
+    u64::from(row) << 16 | u64::from(draft)
+}
 
+impl Resumable for Fold {
+    fn spill(&mut self) -> &mut Spill {
+        &mut self.landings
+    }
+}
+
+impl Fold {
     /// Takes the import's next segment.
     pub fn read(&mut self, segment: Segment) -> Result<(), StoreError> {
         let at = segment.at.as_second();
         for entry in segment.entries {
+            self.plan.periods.apply(&entry);
             match entry {
                 Entry::Sent { table, columns, creates, writes } => {
-                    self.plan.versions.clear();
                     for write in writes {
-                        let (id, row, draft) = (write.id, write.row, write.draft);
+                        let SentWrite { id, row, draft, delta_key, .. } = write;
                         let owner = write.part_of.as_ref().and_then(RecordKey::linked_by);
                         let (columns, seconds) = (written(&columns, write), (at, at + LATEST_LANDING_SECONDS));
                         let (number, table, is_sure) = (self.sent, table.clone(), false);
                         let owner = owner.unwrap_or(RecordKey::of(&table, id));
-                        let landing = Landing { number, table, id, row, creates, is_sure, seconds, columns };
-                        self.unanswered.entry((row, draft)).or_default().push((owner, landing));
+                        let landing = Landing { number, table, id, row, creates, is_sure, seconds, columns, delta_key };
+                        self.unanswered.entry(place_of(row, draft)).or_default().push((owner, landing));
                         self.sent += 1;
                     }
                 }
-                Entry::Answered(answers) => {
-                    answers.into_iter().try_for_each(|(row, draft, answer)| self.answer((row, draft), answer, at))?
-                }
+                Entry::Answered(answers) => answers
+                    .into_iter()
+                    .try_for_each(|(row, draft, answer)| self.answer(place_of(row, draft), answer, at))?,
                 Entry::Succeeded { row, records } => self.close(row, Some(&records))?,
                 Entry::Failed { row, .. } | Entry::Skipped { row, .. } => self.close(row, None)?,
                 Entry::Reopened(rows) => rows.iter().try_for_each(|reopening| self.close(reopening.row, None))?,
-                Entry::Versions(versions) => self.plan.versions = versions,
+                Entry::Edited(record) => drop(self.edited.insert(record)),
                 _ => {}
             }
         }
         Ok(())
     }
 
-    fn answer(&mut self, place: (u32, u16), answer: Answer, at: i64) -> Result<(), StoreError> {
+    fn answer(&mut self, place: u64, answer: Answer, at: i64) -> Result<(), StoreError> {
         let Some(sends) = self.unanswered.get_mut(&place) else { return Ok(()) };
         match answer {
             Answer::Unknown { .. } | Answer::LandsBy(_) => {}
@@ -136,8 +139,10 @@ impl Fold {
 
     /// Keeps a row's unanswered writes as doubtful. A row that succeeded names its records, and it created no others.
     fn close(&mut self, row: u32, records: Option<&[RecordResult]>) -> Result<(), StoreError> {
-        for (owner, landing) in
-            self.unanswered.extract_if((row, 0)..=(row, u16::MAX), |_, _| true).flat_map(|(_, sends)| sends)
+        for (owner, landing) in self
+            .unanswered
+            .extract_if(place_of(row, 0)..=place_of(row, u16::MAX), |_, _| true)
+            .flat_map(|(_, sends)| sends)
         {
             self.plan.had_doubts = true;
             if !landing.creates || records.is_none_or(|records| records.iter().any(|record| record.id == landing.id)) {
@@ -147,37 +152,26 @@ impl Fold {
         Ok(())
     }
 
-    /// Once the import's ledger is read: whether a later import's work could pass for its own.
-    pub fn may_be_mistaken(&self) -> bool {
-        self.plan.had_doubts || !self.unanswered.is_empty() || (self.plan.versions.is_empty() && self.sent > 0)
-    }
-
-    /// Takes a segment of a later import, or of an earlier undo of this one.
-    pub fn heed(&mut self, segment: Segment, is_undo: bool) {
+    /// Takes a segment of an earlier undo of this import.
+    pub fn read_undo(&mut self, segment: Segment) {
         for entry in segment.entries {
-            match entry {
-                Entry::Sent { table, creates, writes, .. } if !is_undo => {
-                    let keys = writes.iter().map(|write| RecordKey::of(&table, write.id));
-                    if creates { self.settled.extend(keys) } else { self.updated_later.extend(keys) }
-                }
-                // A record that was kept may since have lost what kept it. An edited value stays edited.
-                Entry::Undone(undone) => match (undone.fate, undone.was_created) {
-                    (Fate::Refused, _) | (Fate::LeftAlone, true) => {}
-                    _ => self.settled.push(RecordKey::of(&undone.table, undone.id)),
-                },
-                _ => {}
+            let Entry::Undone(undone) = entry else { continue };
+            // A record or a value that was kept may since have lost what kept it. An edited value stays edited.
+            let is_kept = undone.was_created && undone.fate == Fate::LeftAlone;
+            if !is_kept && undone.fate != Fate::Refused && !undone.left.iter().any(|left| left.is_confirmed) {
+                self.settled.push(RecordKey::of(&undone.table, undone.id));
             }
         }
     }
 
     pub fn finish(mut self) -> Result<Sequence, StoreError> {
-        while let Some(&(row, _)) = self.unanswered.keys().next() {
-            self.close(row, None)?;
+        while let Some(place) = self.unanswered.keys().next() {
+            self.close((place >> 16) as u32, None)?;
         }
         let mut places = std::mem::take(&mut self.places);
         places.sort_unstable();
         self.settled.sort_unstable();
-        let (mut items, mut restores, mut removals) = (Spill::new()?, Vec::new(), Vec::new());
+        let (mut items, mut restores, mut removals) = (Spill::default(), Vec::new(), Vec::new());
         for group in places.chunk_by(|one, next| one.0 == next.0) {
             let landings = group.iter().map(|(_, place)| self.landings.get(*place)).collect::<Result<_, _>>()?;
             for (number, item) in self.items_of(group[0].0, landings) {
@@ -199,10 +193,9 @@ impl Fold {
     /// One record's items, with the number of each one's first write. Its parts are apart unless it was created.
     fn items_of(&self, owner: RecordKey, mut landings: Vec<Landing>) -> Vec<(u64, Item)> {
         let key = |landing: &Landing| RecordKey::of(&landing.table, landing.id);
-        landings.retain(|landing| landing.is_sure || landing.creates || !self.updated_later.contains(&key(landing)));
         landings.sort_by_key(|landing| (key(landing) != owner, key(landing), landing.number));
         let item = |writes: &[Landing], all: &[Landing]| {
-            let Landing { number, table, id, row, .. } = &writes[0];
+            let Landing { number, table, id, row, delta_key, .. } = &writes[0];
             let (first, last) = all.iter().fold((i64::MAX, i64::MIN), |(first, last), landing| {
                 (first.min(landing.seconds.0), last.max(landing.seconds.1))
             });
@@ -211,12 +204,25 @@ impl Fold {
             let creation = is_created.then(|| Creation {
                 is_sure,
                 may_change_late: all.iter().any(|write| !write.is_sure && !write.creates),
+                was_edited: self.edited.contains(&RecordHash::of(table, *id)),
                 writes: all.len() as u32,
                 seconds: last - first,
                 parts: Vec::new(),
             });
             let columns = merge(writes.iter().filter(|write| is_created || !write.creates));
-            (*number, Item { table: table.clone(), id: *id, row: *row, columns, creation, ring: None })
+            (
+                *number,
+                Item {
+                    table: table.clone(),
+                    id: *id,
+                    row: *row,
+                    columns,
+                    creation,
+                    ring: None,
+                    is_in_doubt: writes.iter().all(|write| !write.is_sure),
+                    delta_key: *delta_key,
+                },
+            )
         };
         let records = || landings.chunk_by(|one, next| key(one) == key(next));
         let mut items: Vec<_> = records().map(|writes| item(writes, writes)).collect();

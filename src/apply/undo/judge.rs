@@ -3,10 +3,11 @@
 use foldhash::HashSet;
 use uuid::Uuid;
 
+use super::later::Later;
 use super::plan::{Creation, Item, Written};
-use super::service::{Inspected, Part, Stamp};
+use super::service::{Inspected, Part};
 use crate::apply::Change;
-use crate::apply::ledger::Leftover;
+use crate::apply::ledger::{Leftover, Periods, Stamp};
 use crate::model::{Kind, Record, Value, View};
 
 /// Times of change are in whole seconds, on the service's side and on ours.
@@ -59,7 +60,7 @@ pub struct Restoration<'a> {
     pub left: Vec<Leftover>,
 }
 
-pub fn restoration<'a>(item: &'a Item, view: &View, record: &Record) -> Restoration<'a> {
+pub fn restoration<'a>(item: &'a Item, view: &View, record: &Record, later: &Later) -> Restoration<'a> {
     let (mut all, mut is_state_edited) = (Restoration::default(), false);
     let is_of_state = |at: usize| matches!(view.column(at).kind, Kind::State(_) | Kind::Status(_));
     for written in &item.columns {
@@ -71,11 +72,16 @@ pub fn restoration<'a>(item: &'a Item, view: &View, record: &Record) -> Restorat
         if !column.readable {
             all.left.push(written.left(now, "The column is secured, so its earlier value was never known."));
         } else if written.before.is_held(now) {
-        } else if written.afters.is_empty() || written.may_have_left(now, Some(&column.kind)) {
-            all.changes.push((written, Change { column: at, after: written.before.clone() }));
-        } else {
+        } else if !written.afters.is_empty() && !written.may_have_left(now, Some(&column.kind)) {
             is_state_edited |= is_of_state(at);
-            all.left.push(written.left(now, "It was edited since the import."));
+            // A later import's value may yet be undone, which would bring this one's back.
+            let is_confirmed = later.keeps_value(item, &written.name).is_some();
+            all.left.push(Leftover { is_confirmed, ..written.left(now, "It was edited since the import.") });
+        } else if let Some(kept) = later.keeps_value(item, &written.name) {
+            is_state_edited |= is_of_state(at);
+            all.left.push(Leftover { is_confirmed: true, ..written.left(now, kept.reason) });
+        } else {
+            all.changes.push((written, Change { column: at, after: written.before.clone() }));
         }
     }
     // A state and its status go back together or not at all, and a status that the service chose only with its state.
@@ -92,8 +98,8 @@ pub fn restoration<'a>(item: &'a Item, view: &View, record: &Record) -> Restorat
 
 /// What is known about a table besides one record.
 pub struct Setting<'a> {
-    /// The table's highest version when the import ended.
-    pub version: Option<u64>,
+    pub table: &'a str,
+    pub periods: &'a Periods,
     /// Identities that the import is known to have used.
     pub importers: &'a HashSet<Uuid>,
 }
@@ -108,10 +114,11 @@ impl Stamp {
             Some(user) != self.created_by && (creation.writes == 1 || !setting.importers.contains(&user))
         });
         is_by_another
+            || creation.was_edited
             || self
                 .version
-                .zip(setting.version.filter(|_| !creation.may_change_late))
-                .is_some_and(|(own, at_end)| own > at_end)
+                .filter(|_| !creation.may_change_late)
+                .is_some_and(|version| setting.periods.is_version_outside(&Periods::default(), setting.table, version))
             || self.seconds_in_use().is_some_and(|seconds| seconds > creation.seconds + ROUNDING_SECONDS)
     }
 }
@@ -127,7 +134,7 @@ pub fn changes_since(
     const CHANGED: &str = "The import created it, but it was changed since.";
     let is_stamped = seen.stamp.shows_change(creation, setting);
     // In a record that was never saved again, a different value is the work of a plug-in on its creation.
-    let is_certain = creation.is_sure && !creation.may_change_late && setting.version.is_some();
+    let is_certain = creation.is_sure && !creation.may_change_late && setting.periods.has_ended(setting.table);
     if !is_stamped && is_certain && seen.stamp.seconds_in_use() == Some(0) {
         return Vec::new();
     }
@@ -163,11 +170,15 @@ mod tests {
     use jiff::Timestamp;
 
     use super::*;
+    use crate::apply::ledger::{Entry, Watermark};
 
     #[test]
     fn a_change_shows_in_the_version_the_time_or_the_user() {
         let [importer, pooled, person] = [1, 2, 3].map(Uuid::from_u128);
         let importers = HashSet::from_iter([importer, pooled]);
+        let mut periods = Periods::default();
+        periods
+            .apply(&Entry::Ended(Watermark { at: Timestamp::UNIX_EPOCH, versions: [("contact".into(), 100)].into() }));
         let shows = |version, seconds, user, writes| {
             let stamp = Stamp {
                 tag: None,
@@ -178,7 +189,7 @@ mod tests {
                 modified_by: Some(user),
             };
             let creation = Creation { is_sure: true, writes, seconds: 10, ..Creation::default() };
-            stamp.shows_change(&creation, &Setting { version: Some(100), importers: &importers })
+            stamp.shows_change(&creation, &Setting { table: "contact", periods: &periods, importers: &importers })
         };
         assert_eq!([shows(100, 12, importer, 1), shows(100, 0, pooled, 2)], [false; 2]);
         let changed =

@@ -6,6 +6,7 @@
 mod driver;
 mod fold;
 mod judge;
+mod later;
 mod order;
 mod plan;
 mod removing;
@@ -13,7 +14,8 @@ mod restoring;
 mod sending;
 mod service;
 
-pub use driver::{UndoWork, advance};
+pub use driver::{Undo, UndoWork, advance};
 pub use fold::Fold;
+pub use later::Later;
 pub use plan::{Description, Item, ItemFeed, Plan, Sequence};
-pub use service::{Inspected, Part, Referrer, Relation, Removal, Stamp, Undoable, note_versions};
+pub use service::{Inspected, Part, Referrer, Relation, Removal, Undoable};

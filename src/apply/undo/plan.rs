@@ -10,16 +10,19 @@ use uuid::Uuid;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::service::Relation;
+use crate::apply::ledger::Periods;
+use crate::history::RecordHash;
 use crate::model::{Kind, Needs, Schema, Table, Value, View};
-use crate::store::{Spill, StoreError};
+use crate::store::{Resumable, Spill, StoreError};
 
 /// Stands for a table and an id, since two tables may use one id.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct RecordKey([u8; 16]);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct RecordKey(u64, u64);
 
 impl RecordKey {
     pub fn of(table: &str, id: Uuid) -> Self {
-        Self((xxh3_128(table.as_bytes()) ^ id.as_u128()).to_be_bytes())
+        let key = xxh3_128(table.as_bytes()) ^ id.as_u128();
+        Self((key >> 64) as u64, key as u64)
     }
 
     pub fn linked_by(value: &Value) -> Option<Self> {
@@ -43,6 +46,11 @@ pub struct Item {
     /// The same for created records that refer to each other in a circle. They are neighbours in the plan.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ring: Option<u32>,
+    /// None of its writes is known to have landed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_in_doubt: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub delta_key: Option<RecordHash>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -60,6 +68,9 @@ pub struct Creation {
     pub is_sure: bool,
     /// Whether an update went unanswered, and so may have landed after the import ended.
     pub may_change_late: bool,
+    /// A retry found it edited, and wrote to it all the same.
+    #[serde(default)]
+    pub was_edited: bool,
     /// The writes to it and to its parts.
     pub writes: u32,
     /// From when the first of them left until the last can have landed.
@@ -80,8 +91,7 @@ pub struct Plan {
     /// The columns that were written, by table, and the tables that earlier values link to.
     pub tables: BTreeMap<String, BTreeSet<String>>,
     pub tables_with_creations: BTreeSet<String>,
-    /// Each table's highest version when the import ended.
-    pub versions: BTreeMap<Arc<str>, u64>,
+    pub periods: Periods,
     /// Whether some write went unanswered, and so may have landed after the import ended.
     pub had_doubts: bool,
 }
@@ -107,11 +117,19 @@ impl Plan {
 }
 
 /// A plan's items in order: the records to restore, then those to remove, children first.
+#[derive(Serialize, Deserialize)]
 pub struct Sequence {
     pub plan: Plan,
+    #[serde(skip)]
     pub(super) items: Spill,
     /// From last to first, with each item's ring.
     pub(super) places: Vec<(u64, Option<u32>)>,
+}
+
+impl Resumable for Sequence {
+    fn spill(&mut self) -> &mut Spill {
+        &mut self.items
+    }
 }
 
 impl Sequence {

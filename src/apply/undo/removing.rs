@@ -8,15 +8,14 @@ use std::collections::BTreeMap;
 use foldhash::{HashMap, HashSet};
 use futures::FutureExt;
 
-use super::driver::{Driver, Due, IDS_PER_READ, Setback, link_claim};
+use super::driver::{Driver, Due, IDS_PER_READ, link_claim};
 use super::judge::{self, Setting, leftover};
 use super::plan::RecordKey;
 use super::sending::Sequel;
 use super::service::{Inspected, Referrer, Relation, Removal};
 use crate::apply::ledger::{Entry, Fate, Leftover, SentWrite};
 use crate::apply::window::Care;
-use crate::apply::{Outcome, Write};
-use crate::model::Limits;
+use crate::apply::{Outcome, Stop, Write};
 
 /// By the record that they refer to.
 type Referrers<'a> = HashMap<RecordKey, Vec<(&'a Relation, Referrer)>>;
@@ -29,7 +28,7 @@ struct Group<'r> {
 }
 
 impl<'w> Driver<'_, 'w> {
-    pub(super) async fn remove(&mut self, round: &[Due]) -> Result<(), Setback> {
+    pub(super) async fn remove(&mut self, round: &[Due]) -> Result<(), Stop> {
         let found = self.inspect(round).await?;
         let (present, gone): (Vec<_>, Vec<_>) = round.iter().partition(|(_, item)| found.contains_key(&item.key()));
         for due in gone {
@@ -46,11 +45,14 @@ impl<'w> Driver<'_, 'w> {
             let (mut children, mut reasons) = (Vec::new(), Vec::new());
             for (_, item) in members {
                 let setting =
-                    Setting { version: self.work.plan.versions.get(&item.table).copied(), importers: &importers };
+                    Setting { table: &item.table, periods: &self.work.task.plan.periods, importers: &importers };
                 let (view, seen) = (&self.views[&item.table], &found[&item.key()]);
                 let changes =
                     item.creation.iter().flat_map(|made| judge::changes_since(item, made, view, seen, &setting));
                 let (mut left, mut others) = (changes.collect::<Vec<_>>(), BTreeMap::new());
+                if left.is_empty() {
+                    left.extend(self.work.task.later.keeps_record(item));
+                }
                 for (relation, referrer) in referrers.get(&item.key()).into_iter().flatten() {
                     let (table, column) = (&relation.table.name, &relation.table.columns[1].name);
                     let key = RecordKey::of(table, referrer.id);
@@ -72,7 +74,7 @@ impl<'w> Driver<'_, 'w> {
             }
             if reasons.iter().any(|left| !left.is_empty()) {
                 self.keep(members, reasons);
-            } else if self.work.is_preview {
+            } else if self.work.task.is_preview {
                 for due @ (_, item) in members {
                     self.finish(due, Fate::Removed, Vec::new(), vec![link_claim(&item.table, item.id, "")]);
                 }
@@ -95,12 +97,11 @@ impl<'w> Driver<'_, 'w> {
         Ok(())
     }
 
-    async fn referrers(&self, round: &[Due], found: &HashMap<RecordKey, Inspected>) -> Result<Referrers<'w>, Setback> {
-        let (service, limits, mut tables) =
-            (self.service, Limits::until(self.work.deadline), Self::ids_by_table(round));
+    async fn referrers(&self, round: &[Due], found: &HashMap<RecordKey, Inspected>) -> Result<Referrers<'w>, Stop> {
+        let (service, limits, mut tables) = (self.service, self.work.budget.limits(), Self::ids_by_table(round));
         tables.iter_mut().for_each(|(table, ids)| ids.retain(|id| found.contains_key(&RecordKey::of(table, *id))));
         let mut reads = Vec::new();
-        for relation in &self.work.description.relations {
+        for relation in &self.work.task.description.relations {
             for ids in tables.get(relation.parent.as_str()).into_iter().flat_map(|ids| ids.chunks(IDS_PER_READ)) {
                 reads.push(async move { Ok((relation, service.referrers(relation, ids, limits).await?)) }.boxed());
             }
@@ -161,7 +162,7 @@ impl<'w> Driver<'_, 'w> {
         requests
     }
 
-    async fn send_wave(&mut self, wave: &[Group<'_>], removed: &mut HashSet<RecordKey>) -> Result<(), Setback> {
+    async fn send_wave(&mut self, wave: &[Group<'_>], removed: &mut HashSet<RecordKey>) -> Result<(), Stop> {
         let requests = self.pack(wave);
         if requests.is_empty() {
             return Ok(());

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::driver::{Driver, Due, Setback, link_claim};
+use super::driver::{Driver, Due, link_claim};
 use super::judge::{self, leftover};
 use super::sending::Sequel;
 use crate::apply::ledger::{Entry, Fate, Leftover, SentWrite};
 use crate::apply::window::Care;
-use crate::apply::{Batch, Write};
+use crate::apply::{Batch, Stop, Write};
 use crate::model::{Record, Value, View};
 
 struct Restore<'r> {
@@ -24,7 +24,7 @@ impl Restore<'_> {
 }
 
 impl Driver<'_, '_> {
-    pub(super) async fn restore(&mut self, round: &[Due]) -> Result<(), Setback> {
+    pub(super) async fn restore(&mut self, round: &[Due]) -> Result<(), Stop> {
         let found = self.inspect(round).await?;
         let mut lanes = BTreeMap::<(Arc<str>, Care), Vec<Restore>>::new();
         for due @ (number, item) in round {
@@ -80,7 +80,7 @@ impl Driver<'_, '_> {
     /// Finishes an item that needs no write.
     fn plan_restore<'r>(&mut self, due: &'r Due, view: &View, record: &Arc<Record>) -> Option<Restore<'r>> {
         let (number, item) = due;
-        let judge::Restoration { mut changes, mut left } = judge::restoration(item, view, record);
+        let judge::Restoration { mut changes, mut left } = judge::restoration(item, view, record, self.work.task.later);
         if let Some(cause) = self.refused_links(*number) {
             let links = changes.extract_if(.., |(_, change)| matches!(change.after, Value::Link { .. }));
             left.extend(links.map(|(written, change)| written.left(&record.values[change.column], cause)));
@@ -88,7 +88,7 @@ impl Driver<'_, '_> {
         if !changes.is_empty() || self.work.ledger.progress().attempt(*number, 0).unanswered > 1 {
             self.hold_if_sent(due);
         }
-        if changes.is_empty() || self.work.is_preview {
+        if changes.is_empty() || self.work.task.is_preview {
             let links = changes.iter().filter(|(_, change)| matches!(record.values[change.column], Value::Link { .. }));
             let links: Vec<_> = links.map(|(written, _)| written.name.as_str()).collect();
             let has_landed = self.was_sent(*number) && left.len() < item.columns.len();
@@ -106,7 +106,7 @@ impl Driver<'_, '_> {
     /// A write whose reply was lost may land after the undo has ended, over the next import's.
     fn hold_if_sent(&mut self, (number, item): &Due) {
         if self.was_sent(*number) {
-            let until = self.work.clock.now() + self.work.settle;
+            let until = self.work.budget.now() + self.work.settle;
             self.work.ledger.record(&Entry::Held { row: *number, draft: 0, id: item.id, until });
         }
     }

@@ -4,12 +4,12 @@ use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt, stream};
 use serde::{Deserialize, Serialize};
 
-use super::driver::{Driver, Due, Setback};
+use super::driver::{Driver, Due};
 use super::plan::Item;
 use crate::apply::ledger::{Answer, Effect, Entry};
 use crate::apply::pace::{Call, Speed};
 use crate::apply::window::{Care, MOST_CONFLICTS, is_to_blame};
-use crate::apply::{Outcome, Timed};
+use crate::apply::{Outcome, Stop, Timed};
 use crate::model::{Fault, Limits};
 
 /// One of its items, how many it has, and the call that sends it.
@@ -54,29 +54,20 @@ impl Driver<'_, '_> {
     }
 
     /// The limits for requests of which the slowest is among these. Ends the round if there is no time for it.
-    pub fn limits<'i>(&self, requests: impl Iterator<Item = (&'i Item, usize)>) -> Result<Limits, Setback> {
+    pub fn limits<'i>(&self, requests: impl Iterator<Item = (&'i Item, usize)>) -> Result<Limits, Stop> {
         let expected = requests.map(|(item, count)| self.speed(item).expected(count)).max().unwrap_or_default();
-        let (deadline, time_left) = (self.work.deadline, self.time_left());
-        // Until it has sent a write, an invocation tries whatever it expects, or it might never learn better.
-        if self.work.stop.is_cancelled()
-            || time_left.is_zero()
-            || (self.has_written && expected.mul_f64(1.5) > time_left)
-        {
-            return Err(Setback::OutOfTime);
-        }
-        let start_by = (deadline - expected.mul_f64(1.2)).max(self.work.clock.now() + time_left / 4);
-        Ok(Limits { start_by, finish_by: deadline, patience: Limits::LEAST_PATIENCE.max(expected * 4) })
+        self.work.budget.limits_for(expected, self.has_written)
     }
 
     /// Saves the ledger, which must hold these writes, and sends them.
-    pub async fn write(&mut self, requests: Vec<Request<'_>>) -> Result<Vec<Vec<Outcome>>, Setback> {
+    pub async fn write(&mut self, requests: Vec<Request<'_>>) -> Result<Vec<Vec<Outcome>>, Stop> {
         self.work.ledger.save().await?;
         self.has_written = true;
         self.unspent -= requests.iter().map(|(_, count, _)| count).sum::<usize>();
         let (sizes, calls): (Vec<_>, Vec<_>) =
             requests.into_iter().map(|(item, count, call)| ((item, count), call)).unzip();
         let mut all = stream::iter(calls).buffered(self.service.capacity()).collect::<Vec<_>>().boxed();
-        let replies = match self.work.stop.run_until_cancelled(&mut all).await {
+        let replies = match self.work.budget.stop.run_until_cancelled(&mut all).await {
             Some(replies) => replies,
             None => {
                 self.service.stop_waiting();
@@ -85,8 +76,7 @@ impl Driver<'_, '_> {
         };
         for ((item, count), Timed { value, took }) in sizes.into_iter().zip(&replies) {
             let applied = value.iter().filter(|outcome| matches!(outcome, Outcome::Applied(_))).count();
-            let was_cut_off = matches!(value[0], Outcome::Unknown { .. })
-                && (self.time_left().is_zero() || *took >= Limits::LEAST_PATIENCE);
+            let was_cut_off = matches!(value[0], Outcome::Unknown { .. }) && self.work.budget.has_cut_off(*took);
             if 2 * applied > value.len() || was_cut_off {
                 self.notes.pace.observe(Call::Write, &Self::pace_name(item), count, *took, applied > 0);
             }
@@ -122,10 +112,10 @@ impl Driver<'_, '_> {
             Outcome::Unknown { cause, .. } if is_to_blame(&progress.attempt(number, 0), progress) => {
                 return Sequel::Refused(format!("It failed every time it was sent, while others succeeded: {cause}."));
             }
-            Outcome::Unknown { cause, .. } => Fault::Passing(cause),
+            Outcome::Unknown { cause, .. } => Fault::Transient(cause),
             Outcome::NotAttempted(fault) => fault,
         };
-        if self.fault.is_none() || matches!(fault, Fault::Lasting(_)) {
+        if self.fault.is_none() || matches!(fault, Fault::Permanent(_)) {
             self.fault = Some(fault);
         }
         Sequel::Again

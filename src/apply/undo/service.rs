@@ -1,26 +1,23 @@
 //! What a service must offer, beyond finding and writing records, for its imports to be undone.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use async_trait::async_trait;
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::apply::ledger::Entry;
-use crate::apply::{Outcome, Records, Timed, Work};
+use crate::apply::ledger::Stamp;
+use crate::apply::{Outcome, Records, Timed};
 use crate::model::{Fault, Limits, Record, Table, Value, View};
-
-/// An import is complete without its versions, so it does not wait long for them.
-const VERSIONS_LIMIT: Duration = Duration::from_secs(10);
 
 /// Like [`Records`], one call keeps at most one request in flight, `relations` apart.
 #[async_trait]
 pub trait Undoable: Records {
     /// The highest [`Stamp::version`] in a table.
     async fn latest_version(&self, table: &Table, limits: Limits) -> Result<Option<u64>, Fault>;
+
+    /// The users that the import's identities are.
+    async fn users(&self, limits: Limits) -> Result<Vec<Uuid>, Fault>;
 
     /// Every way in which somebody's records can refer to those of these tables.
     async fn relations(&self, tables: &[&str], limits: Limits) -> Result<Vec<Relation>, Fault>;
@@ -47,19 +44,6 @@ pub struct Inspected {
     pub stamp: Stamp,
 }
 
-/// What the service notes about a record's changes, as far as it does.
-#[derive(Clone, Debug, Default)]
-pub struct Stamp {
-    /// Makes a removal conditional.
-    pub tag: Option<String>,
-    /// Rises with every change, over the whole table.
-    pub version: Option<u64>,
-    pub created_at: Option<Timestamp>,
-    pub modified_at: Option<Timestamp>,
-    pub created_by: Option<Uuid>,
-    pub modified_by: Option<Uuid>,
-}
-
 pub struct Referrer {
     pub parent: Uuid,
     pub id: Uuid,
@@ -81,21 +65,4 @@ pub struct Removal {
     pub tag: Option<String>,
     /// The columns that link to earlier records of its group, and must be cleared before those go.
     pub unlink: Vec<usize>,
-}
-
-/// Marks where an import ends in each table that it created records in. Times of change are in whole seconds,
-/// so only this shows a later undo every edit since. Without it, the times alone decide.
-pub async fn note_versions(service: &dyn Undoable, work: &mut Work<'_>) {
-    let limits = Limits::until(work.deadline.min(work.clock.now() + VERSIONS_LIMIT));
-    let mut versions = BTreeMap::new();
-    for view in work.mapping.views.iter().filter(|view| !view.table.made_with_parent) {
-        if work.ledger.progress().tally.records.get(&view.name).is_some_and(|counts| counts.created > 0)
-            && let Ok(Some(version)) = service.latest_version(&view.table, limits).await
-        {
-            versions.insert(view.name.clone(), version);
-        }
-    }
-    if !versions.is_empty() {
-        work.ledger.record(&Entry::Versions(versions));
-    }
 }

@@ -10,14 +10,13 @@ use super::inquiry::{Inquiry, Located, Looked, Values, describe};
 use super::row::Step;
 use crate::apply::ledger::Link;
 use crate::model::key::Claim;
-use crate::model::{Record, Value};
+use crate::model::{Cause, CauseKind, Record, Subject, Value};
 use crate::template::{Draft, Mapping, Mode, Source, WritePolicy};
 
 #[derive(Default)]
 pub struct Assessment {
     pub footprint: Footprint,
-    /// Sentences, each enough to fail the row.
-    pub errors: Vec<String>,
+    pub errors: Vec<Cause>,
     /// Lookups that found nothing, by draft and assignment.
     pub missing: Vec<(usize, usize)>,
     /// Lookups that found their record.
@@ -118,9 +117,10 @@ fn walk(
         }
         let shared = one_record_refusal(inquiry, drafts, at, matches!(located, Located::Missing));
         let refusal = shared.or_else(|| refusal(mapping, drafts, at, &values, &located));
+        let is_unchecked = is_new && !matches!(located, Located::Missing);
         assessment
             .errors
-            .extend(refusal.or_else(|| is_new.then(|| blank_required(mapping, drafts, at, &values)).flatten()));
+            .extend(refusal.or_else(|| is_unchecked.then(|| blank_required(mapping, drafts, at, &values))?));
     }
     assessment
 }
@@ -139,7 +139,7 @@ fn belongs_to_new_record(mapping: &Mapping, draft: &Draft, findings: &[Finding])
 }
 
 /// Why a draft cannot be written, if an earlier one that means another person has its record or is about to make it.
-pub fn one_record_refusal(inquiry: &Inquiry, drafts: &[Draft], at: usize, is_missing: bool) -> Option<String> {
+pub fn one_record_refusal(inquiry: &Inquiry, drafts: &[Draft], at: usize, is_missing: bool) -> Option<Cause> {
     let (mapping, draft) = (inquiry.mapping, &drafts[at]);
     let shares_record = |other: usize| match inquiry.ids[at] {
         Some(id) => inquiry.ids[other] == Some(id),
@@ -147,31 +147,28 @@ pub fn one_record_refusal(inquiry: &Inquiry, drafts: &[Draft], at: usize, is_mis
     };
     let other =
         (0..at).find(|other| identity::are_two_people(mapping, &drafts[*other], draft) && shares_record(*other))?;
-    Some(identity::one_record_message(mapping, &drafts[other], draft))
+    Some(identity::one_record_cause(mapping, &drafts[other], draft))
 }
 
 /// The server would take a record without a value that its forms demand, such as one made from a report's footer.
-fn blank_required(mapping: &Mapping, drafts: &[Draft], at: usize, values: &Values) -> Option<String> {
+fn blank_required(mapping: &Mapping, drafts: &[Draft], at: usize, values: &Values) -> Option<Cause> {
     let draft = &drafts[at];
     let record = &mapping.records[draft.record];
     let view = &mapping.views[record.view];
     let parts = || drafts.iter().filter(|other| other.completes == Some(at)).chain([draft]);
     let is_blank =
         |column| parts().all(|part| part.source(column).is_none()) || values.of(column).is_some_and(Value::is_null);
-    let blank = record.fields.iter().filter(|field| view.column(field.column).required && is_blank(field.column));
-    let labels: Vec<_> = blank.map(|field| field.label.as_str()).collect();
-    (!labels.is_empty() && draft.completes.is_none()).then(|| {
-        format!(
-            "{}: blank, but a new {} record requires it; fill it in, or if the line is no record, name it in \
-             skip_lines under [source].",
-            labels.join(" and "),
-            view.name
-        )
-    })
+    let mut blank =
+        record.fields.iter().filter(|field| view.column(field.column).required && is_blank(field.column)).peekable();
+    blank.peek().filter(|_| draft.completes.is_none())?;
+    let cause = Cause::bad_value("blank, but a new {} record requires it")
+        .with(&view.name)
+        .remedy("fill it in, or if the line is no record, name it in skip_lines under [source]");
+    Some(blank.fold(cause, |cause, field| cause.about(&field.subject)))
 }
 
 /// A row must not pass for imported while its record keeps another value that cannot be changed.
-fn fixed_value(mapping: &Mapping, draft: &Draft, values: &Values, held: &Record) -> Option<String> {
+fn fixed_value(mapping: &Mapping, draft: &Draft, values: &Values, held: &Record) -> Option<Cause> {
     let record = &mapping.records[draft.record];
     let view = &mapping.views[record.view];
     let identifies =
@@ -183,26 +180,28 @@ fn fixed_value(mapping: &Mapping, draft: &Draft, values: &Values, held: &Record)
     fixed.find_map(|field| {
         let (value, before) = (values.of(field.column)?, &held.values[field.column]);
         (!value.is_same_key(before)).then(|| {
-            format!(
-                "{}: the record has {before}, which cannot be changed to {value}; mend the cell, or set write = \
-                 \"on-create\" on the field.",
-                field.label
-            )
+            Cause::bad_value("the record has {}, which cannot be changed to {}")
+                .with(before)
+                .with(value)
+                .about(&field.subject)
+                .remedy("mend the cell, or set write = \"on-create\" on the field")
         })
     })
 }
 
 /// Why a draft cannot be written to what was located, if that is so.
-pub fn refusal(mapping: &Mapping, drafts: &[Draft], at: usize, values: &Values, located: &Located) -> Option<String> {
+pub fn refusal(mapping: &Mapping, drafts: &[Draft], at: usize, values: &Values, located: &Located) -> Option<Cause> {
     let draft = &drafts[at];
     let record = &mapping.records[draft.record];
     match located {
         _ if draft.completes.is_some() => None,
-        Located::Refused(message) => Some(message.clone()),
-        Located::Missing if record.mode == Mode::UpdateOnly => Some(format!(
-            "{}: no {} record matches, and the template only updates; create it first.",
-            record.name, mapping.views[record.view].name
-        )),
+        Located::Refused(cause) => Some(cause.clone()),
+        Located::Missing if record.mode == Mode::UpdateOnly => Some(
+            Cause::new(CauseKind::Missing, "no {} record matches, and the template only updates")
+                .with(&mapping.views[record.view].name)
+                .about_record(&record.name)
+                .remedy("create it first"),
+        ),
         Located::Missing => blank_required(mapping, drafts, at, values),
         Located::One { record: held, .. } if record.mode != Mode::CreateOnly => {
             let own_parent = Identity::new(mapping, draft, values).refusal_by_own_parent(held);
@@ -212,16 +211,20 @@ pub fn refusal(mapping: &Mapping, drafts: &[Draft], at: usize, values: &Values, 
     }
 }
 
-pub fn missing_message(mapping: &Mapping, draft: &Draft, place: usize) -> String {
-    let Source::Lookup(lookup) = &draft.assignments[place].source else { return String::new() };
+/// For the lookup at this place of a draft.
+pub fn missing_cause(mapping: &Mapping, draft: &Draft, place: usize) -> Option<Cause> {
+    let Source::Lookup(lookup) = &draft.assignments[place].source else { return None };
     let view = &mapping.views[lookup.view];
-    let (label, table, wanted) =
-        (label(mapping, draft, place), &view.name, describe(view, lookup.index, &lookup.values));
-    format!("{label}: there is no {table} record {wanted}; create it, or mend the cell.")
+    let cause = Cause::new(CauseKind::Missing, "there is no {} record {}").with(&view.name).with(describe(
+        view,
+        lookup.index,
+        &lookup.values,
+    ));
+    Some(cause.about(subject(mapping, draft, place)).remedy("create it, or mend the cell"))
 }
 
-fn label<'a>(mapping: &'a Mapping, draft: &Draft, place: usize) -> &'a str {
-    &mapping.records[draft.record].fields[draft.assignments[place].field].label
+fn subject<'a>(mapping: &'a Mapping, draft: &Draft, place: usize) -> &'a Subject {
+    &mapping.records[draft.record].fields[draft.assignments[place].field].subject
 }
 
 fn resolve<'d>(inquiry: &mut Inquiry, drafts: &'d [Draft], at: usize, assessment: &mut Assessment) -> Values<'d> {
@@ -232,9 +235,9 @@ fn resolve<'d>(inquiry: &mut Inquiry, drafts: &'d [Draft], at: usize, assessment
             Looked::Awaited => {}
             Looked::Found(link) => assessment.links.push((at, place, link)),
             Looked::Missing => assessment.missing.push((at, place)),
-            Looked::Refused(doubt) => {
+            Looked::Refused(cause) => {
                 assessment.has_ambiguous_lookup = true;
-                assessment.errors.push(format!("{}: {doubt}.", label(inquiry.mapping, &drafts[at], place)));
+                assessment.errors.push(cause.about(subject(inquiry.mapping, &drafts[at], place)));
             }
         }
     }

@@ -1,6 +1,6 @@
 //! Stops a row that would turn one person's record into another's, or add a person who is plainly there.
 //!
-//! Each answer is a sentence that shows both people.
+//! Each cause shows both people.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use super::inquiry::Values;
 use super::matches::Matches;
 use crate::model::key::are_different_salesforce_ids;
 use crate::model::names::{self, Likeness, Relation};
-use crate::model::{Person, Record, Value};
+use crate::model::{Cause, CauseKind, Person, Record, Value};
 use crate::template::{Draft, Field, Mapping, RecordMap, Source};
 
 /// A draft, to be held against the records that its searches find.
@@ -37,23 +37,24 @@ impl<'a> Identity<'a> {
         is_other(held) && found.iter().filter(|it| self.matches.survivor(it).is_some()).all(|merged| is_other(merged))
     }
 
-    fn stop(&self, held: &Record, problem: &str, remedy: &str) -> String {
-        let (row, held) = (self.matches.title(|column| self.values.of(column)), self.matches.name(held));
-        format!("{}: the row is {row}, {problem} {held}; {remedy}.", self.record.name)
+    /// The problem's first detail is who the row is, and its last who the record is.
+    fn stop(&self, held: &Record, problem: &'static str, details: &[&str], remedy: &'static str) -> Cause {
+        let cause =
+            Cause::new(CauseKind::OtherPerson, problem).with(self.matches.title(|column| self.values.of(column)));
+        let cause = details.iter().fold(cause, Cause::with).with(self.matches.name(held));
+        cause.about_record(&self.record.name).among([held.id]).remedy(remedy)
     }
 
     /// For the record that the row's key or id leads to. `found` are the records as the search gave them.
-    pub fn refusal_by_key(&self, held: &Record, found: &[Arc<Record>]) -> Option<String> {
+    pub fn refusal_by_key(&self, held: &Record, found: &[Arc<Record>]) -> Option<Cause> {
         let person = self.person();
         if let Some(spelling) = self.key_spelt_otherwise(held).filter(|spelling| self.is_other_record(held, *spelling))
         {
-            let problem = format!(
-                "but letter case does not count in keys, so its key \"{}\" is the same as \"{}\", the key of",
-                spelling.0, spelling.1
-            );
+            let problem = "the row is {}, but letter case does not count in keys, so its key \"{}\" is the same as \
+                           \"{}\", the key of {}";
             let remedy = "use keys that differ in more than case, such as the long form of a Salesforce ID, or \
                           spell the key as the record does if they are one";
-            return Some(self.stop(held, &problem, remedy));
+            return Some(self.stop(held, problem, &[spelling.0, spelling.1], remedy));
         }
         let remedy =
             "check that the key is the person's own ID, or if they are one person, mend the record's name first";
@@ -65,7 +66,7 @@ impl<'a> Identity<'a> {
             false => person.is_another_despite_key(&self.matches.person(other)),
         };
         self.contradicts_all(held, found, is_another)
-            .then(|| self.stop(held, "but its key is another person's,", remedy))
+            .then(|| self.stop(held, "the row is {}, but its key is another person's, {}", &[], remedy))
     }
 
     /// The row's text and the record's, for a part of the key that the server alone takes for the same.
@@ -89,7 +90,7 @@ impl<'a> Identity<'a> {
     }
 
     /// For a lookup of a parent that has found the very record of the row, as by a family's e-mail address.
-    pub fn refusal_by_own_parent(&self, held: &Record) -> Option<String> {
+    pub fn refusal_by_own_parent(&self, held: &Record) -> Option<Cause> {
         let is_own_parent = |field: &&Field| {
             let name = &self.matches.view.column(field.column).name;
             field.lookup().is_some()
@@ -98,20 +99,23 @@ impl<'a> Identity<'a> {
         };
         let field = self.record.fields.iter().filter(|_| self.matches.roles.surname.is_some()).find(is_own_parent)?;
         let remedy = "look the parent up by something of their own";
-        Some(format!("{}: it finds the row's own record, {}; {remedy}.", field.label, self.matches.name(held)))
+        let cause =
+            Cause::new(CauseKind::OtherPerson, "it finds the row's own record, {}").with(self.matches.name(held));
+        Some(cause.about(&field.subject).among([held.id]).remedy(remedy))
     }
 
     /// For the record that a match rule or the duplicate detection rules found. `wanted` says by what.
-    pub fn refusal_by_rule(&self, held: &Record, found: &[Arc<Record>], wanted: impl Fn() -> String) -> Option<String> {
+    pub fn refusal_by_rule(&self, held: &Record, found: &[Arc<Record>], wanted: impl Fn() -> String) -> Option<Cause> {
         let person = self.person();
         let remedy = "make the names and birth dates agree if they are one person, or else match by the given name \
                       and the birth date too";
-        self.contradicts_all(held, found, |other| person.may_be_relative(&self.matches.person(other)))
-            .then(|| self.stop(held, &format!("but the record {} seems to be another person's,", wanted()), remedy))
+        self.contradicts_all(held, found, |other| person.may_be_relative(&self.matches.person(other))).then(|| {
+            self.stop(held, "the row is {}, but the record {} seems to be another person's, {}", &[&wanted()], remedy)
+        })
     }
 
     /// For records that a rule found, and that hold other keys than the row's.
-    pub fn refusal_by_namesake(&self, others: &[Arc<Record>]) -> Option<String> {
+    pub fn refusal_by_namesake(&self, others: &[Arc<Record>]) -> Option<Cause> {
         let person = self.person();
         let held = others.iter().find(|other| person.is_namesake(&self.matches.person(other)))?;
         let keys: Vec<_> = self.key().iter().map(|column| held.values[*column].to_string()).collect();
@@ -119,7 +123,8 @@ impl<'a> Identity<'a> {
                       Dynamics with the row's key";
         Some(self.stop(
             held,
-            &format!("who seems to be there already under the key {}, as", keys.join(" and ")),
+            "the row is {}, who seems to be there already under the key {}, as {}",
+            &[&keys.join(" and ")],
             remedy,
         ))
     }
@@ -139,9 +144,7 @@ fn person_of<'d>(mapping: &Mapping, draft: &'d Draft) -> Person<'d> {
 /// Whether two drafts of a row are meant as two people: one links to the other, or their names differ.
 pub fn are_two_people(mapping: &Mapping, one: &Draft, other: &Draft) -> bool {
     let (view, other_view) = (mapping.records[one.record].view, mapping.records[other.record].view);
-    let links = |from: &Draft, to: &Draft| {
-        mapping.records[from.record].fields.iter().any(|field| field.linked_record() == Some(to.record))
-    };
+    let links = |from: &Draft, to: &Draft| mapping.records[from.record].links_to(to.record);
     view == other_view
         && one.completes.or(other.completes).is_none()
         && mapping.roles[view].surname.or(mapping.roles[view].given_name).is_some()
@@ -161,15 +164,13 @@ pub fn would_find(mapping: &Mapping, later: &Draft, earlier: &Draft) -> bool {
         && (!has_another_key || person_of(mapping, later).is_namesake(&person_of(mapping, earlier)))
 }
 
-pub fn one_record_message(mapping: &Mapping, earlier: &Draft, later: &Draft) -> String {
+pub fn one_record_cause(mapping: &Mapping, earlier: &Draft, later: &Draft) -> Cause {
     let matches = Matches::of(mapping, mapping.records[later.record].view);
     let title = |draft| matches.title(|column| plain_value(draft, column));
-    format!(
-        "{}: it is {} and {} is {}, but both match one record; give each an ID or e-mail address of their own, or \
-         match by the given name too.",
-        mapping.records[later.record].name,
-        title(later),
-        mapping.records[earlier.record].name,
-        title(earlier)
-    )
+    Cause::new(CauseKind::OtherPerson, "it is {} and {} is {}, but both match one record")
+        .with(title(later))
+        .with(&mapping.records[earlier.record].name)
+        .with(title(earlier))
+        .about_record(&mapping.records[later.record].name)
+        .remedy("give each an ID or e-mail address of their own, or match by the given name too")
 }

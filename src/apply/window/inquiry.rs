@@ -10,7 +10,7 @@ use super::known::{Asked, Found, Known, Search};
 use super::matches::Matches;
 use crate::apply::records::By;
 use crate::model::key::{Claim, are_different_salesforce_ids};
-use crate::model::{Record, Value, View};
+use crate::model::{Cause, CauseKind, Record, Value, View};
 use crate::template::{Assignment, Draft, Exported, Lookup, Mapping, Source};
 
 /// A longer chain of merges is taken for a circle.
@@ -24,12 +24,11 @@ pub enum Located {
         record: Arc<Record>,
         by_key: bool,
     },
-    /// A sentence that says why no record can be written.
-    Refused(String),
+    Refused(Cause),
 }
 
 impl Located {
-    fn unless(refusal: Option<String>, record: &Arc<Record>, by_key: bool) -> Self {
+    fn unless(refusal: Option<Cause>, record: &Arc<Record>, by_key: bool) -> Self {
         refusal.map_or_else(|| Self::One { record: record.clone(), by_key }, Self::Refused)
     }
 }
@@ -39,8 +38,7 @@ pub enum Looked {
     /// Null where the lookup's fallback is to leave the link alone.
     Found(Value),
     Missing,
-    /// A clause that says why no record can be linked.
-    Refused(String),
+    Refused(Cause),
 }
 
 /// A draft's values, with its links as far as they are known.
@@ -140,7 +138,11 @@ impl Inquiry<'_> {
                 return Looked::Found(self.link(lookup.view, record.id));
             } else if !records.is_empty() {
                 let remedy = "merge them, or look up by a column that is unique";
-                return Looked::Refused(matches.doubt(&records, &describe(matches.view, lookup.index, values), remedy));
+                return Looked::Refused(matches.ambiguity(
+                    &records,
+                    &describe(matches.view, lookup.index, values),
+                    remedy,
+                ));
             }
         }
         Looked::Missing
@@ -206,14 +208,12 @@ impl Inquiry<'_> {
                 Some(held) if by_key => Located::unless(identity.refusal_by_key(held, &found), held, true),
                 Some(held) => Located::unless(identity.refusal_by_rule(held, &found, wanted), held, false),
                 None if free.is_empty() => match identity.refusal_by_namesake(&survivors) {
-                    Some(message) => Located::Refused(message),
+                    Some(cause) => Located::Refused(cause),
                     None => continue,
                 },
-                None => Located::Refused(format!(
-                    "{}: {}.",
-                    record.name,
-                    matches.doubt(&free, &wanted(), "merge them, or tell them apart")
-                )),
+                None => Located::Refused(
+                    matches.ambiguity(&free, &wanted(), "merge them, or tell them apart").about_record(&record.name),
+                ),
             };
             if !matches!(located.get_or_insert(outcome), Located::Unsettled) && !in_flux(&self.reads[first_read..]) {
                 break;
@@ -230,11 +230,9 @@ impl Inquiry<'_> {
             return Located::Unsettled;
         };
         let Some(held) = survivors.first() else {
-            return Located::Refused(format!(
-                "{}: the record that the row was exported from, id {}, is deleted or in another environment; to \
-                 create it, clear the row's three hidden cells.",
-                record.name, exported.id
-            ));
+            let problem = "the record that the row was exported from, id {}, is deleted or in another environment";
+            let cause = Cause::new(CauseKind::Missing, problem).with(exported.id).about_record(&record.name);
+            return Located::Refused(cause.remedy("to create it, clear the row's three hidden cells"));
         };
         self.candidates.push(held.clone());
         let by_key = record.key == Some(View::BY_ID);
@@ -243,11 +241,10 @@ impl Inquiry<'_> {
             _ => false,
         };
         if is_outdated && !compare::for_update(self.mapping, draft, values, held, by_key, false).is_empty() {
-            return Located::Refused(format!(
-                "{}: {} has changed since the file was exported; export it again, and make your edits there.",
-                record.name,
-                matches.name(held)
-            ));
+            let cause = Cause::new(CauseKind::Changed, "{} has changed since the file was exported")
+                .with(matches.name(held))
+                .about_record(&record.name);
+            return Located::Refused(cause.remedy("export it again, and make your edits there"));
         }
         Located::unless(Identity::new(self.mapping, draft, values).refusal_by_key(held, &found), held, by_key)
     }
@@ -279,11 +276,9 @@ impl Inquiry<'_> {
                 Located::unless(identity.refusal_by_rule(held, &found, wanted), held, false)
             }
             None if all.is_empty() => Located::Missing,
-            None => Located::Refused(format!(
-                "{}: {}.",
-                record.name,
-                matches.doubt(&all, &wanted(), "merge them, or give the template a key")
-            )),
+            None => Located::Refused(
+                matches.ambiguity(&all, &wanted(), "merge them, or give the template a key").about_record(&record.name),
+            ),
         }
     }
 }

@@ -47,6 +47,7 @@ impl Asked {
 }
 
 struct Answer {
+    view: usize,
     values: Vec<Value>,
     claims: Vec<Claim>,
     /// How many of the claims, from the first, a write that changes the answer may have.
@@ -127,6 +128,7 @@ impl Known {
             self.idle += 1;
             let (claims, telling_claims) = claims_of(view, search);
             Answer {
+                view: search.view,
                 values: search.values.into(),
                 claims,
                 telling_claims,
@@ -154,6 +156,15 @@ impl Known {
         }
         asked.awaited += 1;
         None
+    }
+
+    /// The records that a row's searches found, as far as the answers still hold, each with its view.
+    pub fn records<'a>(&'a self, asked: &'a Asked) -> impl Iterator<Item = (usize, &'a Record)> {
+        let answers = asked.keys.iter().filter_map(|key| self.answers.get(key)).filter(|answer| !answer.is_lookup);
+        answers.flat_map(|answer| {
+            let found = answer.fresh(&self.written).into_iter().flat_map(|found| found.iter());
+            found.map(|record| (answer.view, &**record))
+        })
     }
 
     /// For a row that leaves the window.

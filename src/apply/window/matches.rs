@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
-use crate::model::{Choice, Kind, Person, Record, Roles, Value, View};
+use crate::model::{Cause, CauseKind, Choice, Kind, Person, Record, Roles, Value, View};
 use crate::template::Mapping;
 
 const MOST_NAMED: usize = 5;
+const MOST_CANDIDATES: usize = 20;
 
 /// One view's records, as far as who they are and whether they stand.
 #[derive(Clone, Copy)]
@@ -60,19 +61,24 @@ impl<'a> Matches<'a> {
         }
     }
 
-    /// Why none can be chosen, as a clause. `wanted` says what was searched for.
-    pub fn doubt(self, records: &[&Arc<Record>], wanted: &str, remedy: &str) -> String {
+    /// Why none can be chosen. `wanted` says what was searched for.
+    pub fn ambiguity(self, records: &[&Arc<Record>], wanted: &str, remedy: &'static str) -> Cause {
         let table = &self.view.name;
         if let [only] = records {
-            return format!(
-                "the {table} record {wanted}, {}, was merged into one that cannot be read; let the importing user \
-                 read it",
-                self.name(only)
-            );
+            let cause = Cause::new(CauseKind::Missing, "the {} record {}, {}, was merged into one that cannot be read");
+            return cause.with(table).with(wanted).with(self.name(only)).remedy("let the importing user read it");
         }
         let mut named: Vec<_> = records.iter().take(MOST_NAMED).map(|record| self.name(record)).collect();
-        named.extend((records.len() > MOST_NAMED).then(|| format!("{} more", records.len() - MOST_NAMED)));
-        format!("{} {table} records match, {wanted}, namely {}; {remedy}", records.len(), named.join(" and "))
+        if records.len() > MOST_NAMED {
+            named.push(format!("{} more", records.len() - MOST_NAMED));
+        }
+        Cause::new(CauseKind::Ambiguous, "{} {} records match, {}, namely {}")
+            .with(records.len())
+            .with(table)
+            .with(wanted)
+            .with(named.join(" and "))
+            .among(records.iter().take(MOST_CANDIDATES).map(|record| record.id))
+            .remedy(remedy)
     }
 
     /// Such as `"Ada Example, born 2008-03-04" (Active, id 0b6e…)`.

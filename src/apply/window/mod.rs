@@ -24,6 +24,7 @@ mod row;
 mod steps;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use claims::Claims;
@@ -43,11 +44,15 @@ use uuid::Uuid;
 
 use super::Ledger;
 use super::holds::Holds;
-use super::ledger::Entry;
+use super::ledger::{Entry, Snapshot};
+use super::newer_data::Encounter;
 use super::records::Query;
-use super::touches::Touches;
-use crate::model::Record;
+use super::{DeltaKeys, NewerData};
+use crate::history::ColumnBits;
+use crate::model::{Cause, Record, View};
 use crate::template::{Mapped, Mapping};
+
+const MOST_SNAPSHOTS_OF_ROW: usize = 20;
 
 /// What stays the same through an invocation.
 #[derive(Clone, Copy)]
@@ -55,7 +60,8 @@ pub struct Setting<'a> {
     pub tracking_id: Uuid,
     pub mapping: &'a Mapping,
     pub inherited_holds: &'a Holds,
-    pub touches: &'a Touches,
+    pub newer_data: Option<&'a NewerData>,
+    pub delta_keys: Option<&'a DeltaKeys<'a>>,
     pub settle: Duration,
 }
 
@@ -77,13 +83,34 @@ pub struct Window<'a> {
     landed_lately: usize,
     weight: usize,
     long_texts: LongTexts,
+    /// By view and column, its bit in the ledger's masks.
+    column_bits: Vec<Vec<u64>>,
     pub known: Known,
     pub outbox: Outbox,
 }
 
+/// Gives each column that the template writes a bit, unless the ledger has one for it.
+fn column_bits(mapping: &Mapping, ledger: &mut Ledger) -> Vec<Vec<u64>> {
+    let mut bits = ledger.progress().columns.clone();
+    for record in &mapping.records {
+        let view = &mapping.views[record.view];
+        let columns = record.fields.iter().map(|field| field.column).chain(record.state_column);
+        for column in columns {
+            bits.add(&ColumnBits([(view.name.clone(), vec![view.column(column).name.clone()])].into()));
+        }
+    }
+    let of_view = |view: &Arc<View>| view.table.columns.iter().map(|it| bits.bit(&view.name, &it.name)).collect();
+    let by_view = mapping.views.iter().map(of_view).collect();
+    if bits != ledger.progress().columns {
+        ledger.record(&Entry::Columns(bits));
+    }
+    by_view
+}
+
 impl<'a> Window<'a> {
-    pub fn new(setting: Setting<'a>, random: fastrand::Rng) -> Self {
+    pub fn new(setting: Setting<'a>, random: fastrand::Rng, ledger: &mut Ledger) -> Self {
         Self {
+            column_bits: column_bits(setting.mapping, ledger),
             setting,
             random,
             rows: Roster::default(),
@@ -121,9 +148,10 @@ impl<'a> Window<'a> {
     pub fn admit(&mut self, index: u32, mapped: Mapped, ledger: &mut Ledger) {
         match mapped {
             Mapped::Skipped(reason) => ledger.record(&Entry::skipped(index, reason)),
-            Mapped::Failed(error) => ledger.record(&Entry::Failed { row: index, error, records: Vec::new() }),
+            Mapped::Failed(failure) => ledger.record(&Entry::failed(index, failure)),
             Mapped::Drafts(drafts) => {
-                let mut row = Row::new(index, drafts, ledger.progress());
+                let delta_keys = self.setting.delta_keys.map(|keys_of| keys_of(&drafts)).unwrap_or_default();
+                let mut row = Row::new(index, drafts, delta_keys, ledger.progress());
                 let views = row.drafts.iter().map(|draft| self.setting.mapping.records[draft.record].view);
                 row.weight += views.map(|view| self.long_texts.weight(view)).sum::<usize>();
                 self.weight += row.weight;
@@ -190,7 +218,9 @@ impl<'a> Window<'a> {
         Some(row)
     }
 
-    fn finish(&mut self, index: u32, errors: Vec<String>, now: Timestamp, ledger: &mut Ledger) {
+    fn finish(&mut self, index: u32, errors: Vec<Cause>, now: Timestamp, ledger: &mut Ledger) {
+        let has_failed = !errors.is_empty() || self.rows.get(index).is_some_and(Row::has_failed);
+        let seen = if has_failed { self.snapshots(index, ledger) } else { Vec::new() };
         let Some(row) = self.remove(index) else { return };
         for at in 0..row.drafts.len() {
             let attempt = ledger.progress().attempt(index, at);
@@ -199,7 +229,23 @@ impl<'a> Window<'a> {
             }
         }
         self.foresight.observe(ledger.progress().attempts.contains_key(&index));
-        ledger.record(&row.outcome(index, errors, self.setting.mapping, ledger.progress()));
+        ledger.record(&row.outcome(index, errors, seen, self.setting.mapping, &self.column_bits, ledger.progress()));
+    }
+
+    /// Of the records that a row has found and not changed. An edit that a late row finds must not pass for old.
+    fn snapshots(&self, row: u32, ledger: &Ledger) -> Vec<Snapshot> {
+        let (mapping, progress) = (self.setting.mapping, ledger.progress());
+        let records = self.rows.get(row).into_iter().flat_map(|row| self.known.records(&row.asked));
+        let found = records.take(MOST_SNAPSHOTS_OF_ROW).map(|(view, held)| Encounter {
+            row,
+            view: &mapping.views[view],
+            roles: &mapping.roles[view],
+            held,
+            aliases: [None; 2],
+            progress,
+        });
+        let unedited = found.filter(|found| self.setting.newer_data.is_none_or(|newer| !newer.is_edited(found)));
+        unedited.map(|found| found.snapshot()).collect()
     }
 
     fn hold(&self, (row, draft): Place, id: Uuid, now: Timestamp, ledger: &mut Ledger) {

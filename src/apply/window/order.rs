@@ -87,7 +87,7 @@ impl Window<'_> {
         let missing = assessment.missing.iter().filter(|missing| !(is_doomed && may_come(missing)));
         assessment
             .errors
-            .extend(missing.map(|&(draft, place)| assess::missing_message(mapping, &row.drafts[draft], place)));
+            .extend(missing.filter_map(|&(draft, place)| assess::missing_cause(mapping, &row.drafts[draft], place)));
         if !assessment.errors.is_empty() {
             return self.finish(index, assessment.errors, now, ledger);
         }

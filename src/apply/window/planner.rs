@@ -9,14 +9,16 @@ use super::inquiry::{Inquiry, Located, Values};
 use super::outbox::Place;
 use super::row::{Step, Trouble};
 use super::{Setting, assess};
-use crate::apply::ledger::{Attempt, Effect};
+use crate::apply::ledger::{Attempt, Effect, Entry, Progress};
+use crate::apply::newer_data::Encounter;
 use crate::apply::records::{Change, Write};
+use crate::history::RecordHash;
 use crate::model::key::Claim;
-use crate::model::{Record, View};
+use crate::model::{Cause, CauseKind, Record, View};
 use crate::template::Draft;
 
 pub enum Plan {
-    Refuse(String),
+    Refuse(Cause),
     Keep(Uuid),
     /// A read shows that a write whose reply was lost has landed.
     Landed(Uuid, Effect),
@@ -35,8 +37,11 @@ pub struct Planner<'a> {
     pub attempt: Attempt,
     /// The searches whose answers the planned write changes.
     pub writes: Vec<Claim>,
-    /// Where the target chooses ids: the one that stood for an existing record while its create was unanswered.
-    pub stand_in: Option<Uuid>,
+    pub progress: &'a Progress,
+    /// The hashes that the history may know the record by, apart from that of its id.
+    pub aliases: [Option<RecordHash>; 2],
+    /// For the ledger, if the plan is carried out: what it does about newer data.
+    pub notices: Vec<Entry>,
 }
 
 impl<'a> Planner<'a> {
@@ -74,19 +79,23 @@ impl<'a> Planner<'a> {
             inquiry.ids[at] = Some(record.id);
         }
         let shared = assess::one_record_refusal(inquiry, self.drafts, at, false);
-        if let Some(message) = shared.or_else(|| assess::refusal(mapping, self.drafts, at, &values, &located)) {
-            return Some(Plan::Refuse(message));
+        if let Some(cause) = shared.or_else(|| assess::refusal(mapping, self.drafts, at, &values, &located)) {
+            return Some(Plan::Refuse(cause));
         }
         match located {
             Located::Unsettled => None,
             Located::One { record: held, by_key } => {
-                self.stand_in = self.view().table.chooses_ids().then(|| new_id(0));
+                // Where the target chooses ids, the derived one stands for a record until its create is answered.
+                if self.view().table.chooses_ids() && self.setting.newer_data.is_some() {
+                    self.aliases[1] = Some(RecordHash::of(&self.view().name, new_id(0)));
+                }
                 Some(self.update(&values, &held, by_key))
             }
-            _ if draft.completes.is_some() => Some(Plan::Refuse(format!(
-                "{}: the record was deleted or doubled during the import; import the row again.",
-                record.name
-            ))),
+            _ if draft.completes.is_some() => Some(Plan::Refuse(
+                Cause::new(CauseKind::Changed, "the record was deleted or doubled during the import")
+                    .about_record(&record.name)
+                    .remedy("import the row again"),
+            )),
             _ => {
                 let id = new_id(trouble.turn);
                 Some(self.write(id, None, compare::for_create(&values, |_| true), Effect::Created))
@@ -122,11 +131,29 @@ impl<'a> Planner<'a> {
         if self.attempt.creates && (was_sent || (was_found && compare::is_as_created(values, held))) {
             return self.landed(held, Effect::Created);
         }
-        match compare::for_update(mapping, draft, values, held, by_key, is_new) {
+        let changes = compare::for_update(mapping, draft, values, held, by_key, is_new);
+        match if is_new { changes } else { self.without_newer_data(held, changes) } {
             changes if !changes.is_empty() => self.write(held.id, Some(held), changes, effect),
             _ if was_sent => self.landed(held, effect),
             _ => Plan::Keep(held.id),
         }
+    }
+
+    fn without_newer_data(&mut self, held: &Record, mut changes: Changes) -> Changes {
+        let Some(newer_data) = self.setting.newer_data.filter(|_| !changes.is_empty()) else { return changes };
+        let (mapping, (row, at), view) = (self.setting.mapping, self.place, self.view());
+        let roles = &mapping.roles[mapping.records[self.drafts[at].record].view];
+        let found = Encounter { row, view, roles, held, aliases: self.aliases, progress: self.progress };
+        let protected = newer_data.protected(&found, &changes.iter().map(|(column, _)| *column).collect::<Vec<_>>());
+        changes.retain(|(column, _)| !protected.contains(column));
+        if !protected.is_empty() {
+            let columns = protected.iter().map(|column| view.column(*column).name.clone()).collect();
+            self.notices.push(Entry::Superseded { row, table: view.name.clone(), id: held.id, columns });
+        }
+        if !changes.is_empty() && newer_data.is_edited(&found) {
+            self.notices.push(Entry::Edited(found.hash()));
+        }
+        changes
     }
 
     fn view(&self) -> &'a View {

@@ -8,7 +8,7 @@ use super::row::Step;
 use crate::apply::Ledger;
 use crate::apply::ledger::{Answer, Attempt, Entry, Progress, SentWrite};
 use crate::apply::records::{Batch, Outcome, Refusal, Write};
-use crate::model::{Fault, backoff};
+use crate::model::{Cause, CauseKind, Fault, backoff};
 
 /// A conflict that reading again does not explain, such as one on another unique key, is a rejection.
 pub const MOST_CONFLICTS: u32 = 3;
@@ -45,7 +45,10 @@ impl Window<'_> {
     pub fn begin_sending(&mut self, lane: Lane, most: usize, ledger: &mut Ledger) -> (Sending, Batch) {
         let (places, writes) = self.outbox.take(lane, most);
         let view = self.setting.mapping.views[lane.view].clone();
-        let sent = places.iter().zip(&writes).map(|(place, write)| SentWrite::of(*place, write, &view));
+        let sent = places.iter().zip(&writes).map(|(place, write)| SentWrite {
+            delta_key: self.rows.get(place.0).and_then(|row| row.delta_key(place.1)),
+            ..SentWrite::of(*place, write, &view)
+        });
         ledger.record(&Entry::sent(&view, lane.creates, sent.collect()));
         (
             Sending { lane, places },
@@ -78,7 +81,7 @@ impl Window<'_> {
         let mut gravest = None;
         for ((place, write), outcome) in places.into_iter().zip(batch.writes).zip(outcomes) {
             let fault = self.take_outcome(lane, place, write, outcome, now, ledger.progress());
-            if gravest.is_none() || matches!(fault, Some(Fault::Lasting(_))) {
+            if gravest.is_none() || matches!(fault, Some(Fault::Permanent(_))) {
                 gravest = fault;
             }
         }
@@ -115,8 +118,11 @@ impl Window<'_> {
         let Step::Writing { footprint, effect } = &row.steps[at] else { return None };
         let trouble = &mut row.troubles[at];
         let refused = |refusal: &Refusal| {
-            let stop = if refusal.message.ends_with(['.', '!', '?']) { "" } else { "." };
-            Step::Failed(format!("{name} was refused by the server: {}{stop}", refusal.message).into())
+            Step::Failed(
+                Cause::new(CauseKind::Refused, "was refused by the server: {}")
+                    .with(&refusal.message)
+                    .about_record(name),
+            )
         };
         let mut fault = None;
         row.steps[at] = match outcome {
@@ -151,13 +157,15 @@ impl Window<'_> {
                 self.known.note_write(&footprint.writes);
                 let attempt = progress.attempt(index, at);
                 if is_to_blame(&attempt, progress) {
-                    Step::Failed(format!("{name} failed every time it was sent, while other rows succeeded: {cause}. Check the plug-ins or extensions on its table.").into())
+                    let problem = "failed every time it was sent, while other rows succeeded: {}";
+                    let cause = Cause::new(CauseKind::Refused, problem).with(cause).about_record(name);
+                    Step::Failed(cause.remedy("check the plug-ins or extensions on its table"))
                 } else {
                     // Rows that failed together wake together, so that they can share requests again.
                     let pause = backoff(attempt.strikes, &mut self.random.clone());
                     row.is_asleep = true;
                     self.sleepers.insert((now + pause, index));
-                    fault = (!has_witness(&attempt, progress)).then_some(Fault::Passing(cause));
+                    fault = (!has_witness(&attempt, progress)).then_some(Fault::Transient(cause));
                     Step::Open
                 }
             }

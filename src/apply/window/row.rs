@@ -1,17 +1,15 @@
 //! One row in the window.
 
-use std::sync::Arc;
-
 use uuid::Uuid;
 
 use super::claims::Footprint;
 use super::inquiry::Inquiry;
 use super::known::{Asked, Known};
 use super::outbox::Care;
-use crate::apply::ledger::{Effect, Entry, Link, Progress, RecordResult};
-use crate::model::SkipReason;
-use crate::model::Value;
-use crate::template::{Draft, Mapping, Source};
+use crate::apply::ledger::{Effect, Entry, Link, Progress, RecordResult, Snapshot};
+use crate::history::RecordHash;
+use crate::model::{Cause, Failure, SkipReason, Value};
+use crate::template::{Draft, Mapping, Mode, Source, WritePolicy};
 
 pub enum Step {
     Open,
@@ -23,7 +21,7 @@ pub enum Step {
         id: Uuid,
         effect: Effect,
     },
-    Failed(Arc<str>),
+    Failed(Cause),
     /// A record that it depends on failed.
     Blocked,
 }
@@ -47,6 +45,8 @@ pub struct Trouble {
 
 pub struct Row {
     pub drafts: Vec<Draft>,
+    /// By draft, where the import needs them.
+    delta_keys: Vec<Option<RecordHash>>,
     pub steps: Vec<Step>,
     pub troubles: Vec<Trouble>,
     pub asked: Asked,
@@ -74,7 +74,7 @@ pub fn fix_links(drafts: &mut [Draft], links: &[Link]) {
 
 impl Row {
     /// What the ledger shows to have landed, or failed, is not done again.
-    pub fn new(index: u32, mut drafts: Vec<Draft>, progress: &Progress) -> Self {
+    pub fn new(index: u32, mut drafts: Vec<Draft>, delta_keys: Vec<Option<RecordHash>>, progress: &Progress) -> Self {
         progress.links.get(&index).inspect(|links| fix_links(&mut drafts, links));
         let step = |at| {
             let attempt = progress.attempt(index, at);
@@ -91,6 +91,7 @@ impl Row {
             troubles: vec![Trouble::default(); drafts.len()],
             weight: 800 * drafts.len() + assignments.map(|assignment| weight_of(&assignment.source)).sum::<usize>(),
             drafts,
+            delta_keys,
             asked: Asked::default(),
             claimed: None,
             links_to_record: Vec::new(),
@@ -117,12 +118,39 @@ impl Row {
         self.drafts.iter().any(|draft| mapping.records[draft.record].by_duplicate_rules)
     }
 
+    pub fn delta_key(&self, draft: usize) -> Option<RecordHash> {
+        *self.delta_keys.get(self.drafts[draft].completes.unwrap_or(draft))?
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step, Step::Failed(_)))
+    }
+
+    /// The columns for which a draft and its completion have the last word. Where it only fills blanks, it has not.
+    fn columns(&self, at: usize, effect: Effect, mapping: &Mapping, bits: &[u64]) -> u64 {
+        let record = &mapping.records[self.drafts[at].record];
+        let overwrites =
+            |field: usize| record.mode != Mode::CreateOnly && record.fields[field].write == WritePolicy::Overwrite;
+        let drafts = self.drafts.iter().filter(|other| other.completes == Some(at)).chain([&self.drafts[at]]);
+        let given =
+            drafts.flat_map(|draft| &draft.assignments).filter(|it| effect == Effect::Created || overwrites(it.field));
+        given.fold(0, |mask, assignment| mask | bits[assignment.column])
+    }
+
     pub fn is_over(&self) -> bool {
         !self.steps.iter().any(|step| matches!(step, Step::Open | Step::Writing { .. }))
     }
 
     /// The row's last entry in the ledger. `errors` are those found before it started.
-    pub fn outcome(&self, index: u32, mut errors: Vec<String>, mapping: &Mapping, progress: &Progress) -> Entry {
+    pub fn outcome(
+        &self,
+        index: u32,
+        mut errors: Vec<Cause>,
+        seen: Vec<Snapshot>,
+        mapping: &Mapping,
+        column_bits: &[Vec<u64>],
+        progress: &Progress,
+    ) -> Entry {
         let mut records = Vec::with_capacity(self.drafts.len());
         let (mut written, mut in_doubt, mut blocked) = (Vec::new(), Vec::new(), Vec::new());
         for (at, (draft, step)) in self.drafts.iter().zip(&self.steps).enumerate() {
@@ -138,10 +166,16 @@ impl Row {
                         Some(Step::Done { effect: later, .. }) => *effect.max(later),
                         _ => *effect,
                     };
-                    records.push(RecordResult { table: mapping.views[record.view].name.clone(), id: *id, effect });
+                    let columns = self.columns(at, effect, mapping, &column_bits[record.view]);
+                    records.push(RecordResult {
+                        table: mapping.views[record.view].name.clone(),
+                        id: *id,
+                        effect,
+                        columns,
+                    });
                     written.extend((effect != Effect::Unchanged).then_some(record.name.as_str()));
                 }
-                Step::Failed(message) => errors.push(message.to_string()),
+                Step::Failed(cause) => errors.push(cause.clone()),
                 Step::Blocked if draft.completes.is_none() => blocked.push(record.name.as_str()),
                 _ => {}
             }
@@ -154,12 +188,9 @@ impl Row {
         } else if errors.is_empty() {
             return Entry::Succeeded { row: index, records };
         }
-        errors.dedup();
-        for (heading, names) in
-            [("Written", written), ("Perhaps written", in_doubt), ("Not written because of it", blocked)]
-        {
-            errors.extend((!names.is_empty()).then(|| format!("{heading}: {}.", names.join(", "))));
-        }
-        Entry::Failed { row: index, error: errors.join(" "), records }
+        let names = |names: Vec<&str>| names.into_iter().map(String::from).collect();
+        let failure =
+            Failure { written: names(written), in_doubt: names(in_doubt), blocked: names(blocked), ..errors.into() };
+        Entry::Failed { row: index, failure, records, seen }
     }
 }

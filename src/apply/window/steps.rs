@@ -35,8 +35,8 @@ impl Window<'_> {
             return self.finish(index, Vec::new(), now, ledger);
         }
         for (at, step) in row.steps.iter().enumerate() {
-            if let (Step::Failed(error), None) = (step, ledger.progress().refusal(index, at)) {
-                ledger.record(&Entry::Refused { row: index, draft: at as u16, error: error.clone() });
+            if let (Step::Failed(cause), None) = (step, ledger.progress().refusal(index, at)) {
+                ledger.record(&Entry::Refused { row: index, draft: at as u16, cause: cause.clone() });
             }
         }
     }
@@ -56,6 +56,7 @@ impl Window<'_> {
         if record.by_duplicate_rules && (must_wait || row.steps[..at].iter().any(is_writing)) {
             return false;
         }
+        let aliases = [row.delta_key(at), None];
         let mut inquiry = Row::inquiry(index, &row.steps, &mut row.asked, setting.mapping, &mut self.known);
         let mut planner = Planner {
             setting,
@@ -64,11 +65,12 @@ impl Window<'_> {
             steps: &row.steps,
             attempt,
             writes: Vec::new(),
-            stand_in: None,
+            progress: ledger.progress(),
+            aliases,
+            notices: Vec::new(),
         };
         let Some(plan) = planner.plan(&mut inquiry, &mut row.troubles[at]).filter(|_| !must_wait) else { return false };
-        let stand_in = planner.stand_in;
-        let is_outranked = |id| stand_in.into_iter().chain([id]).any(|id| setting.touches.outrank(index, id));
+        let notices = planner.notices;
         let footprint = Footprint { reads: inquiry.reads, writes: planner.writes };
         if row.steps[..at]
             .iter()
@@ -76,16 +78,6 @@ impl Window<'_> {
         {
             return false;
         }
-        let plan = match plan {
-            Plan::Write { write, creates: false, .. } if is_outranked(write.id) => {
-                let table = setting.mapping.views[record.view].name.clone();
-                ledger.record(&Entry::Superseded { row: index, table, id: write.id });
-                let effect = ledger.progress().reruns.effect(index, write.id, Effect::Unchanged);
-                row.steps[at] = Step::Done { id: write.id, effect };
-                return true;
-            }
-            plan => plan,
-        };
         let existing = match &plan {
             Plan::Keep(id) => Some((*id, false)),
             Plan::Write { write, creates: false, .. } => Some((write.id, true)),
@@ -107,10 +99,11 @@ impl Window<'_> {
             return false;
         }
         let Some(row) = self.rows.get_mut(index) else { return false };
+        notices.iter().for_each(|notice| ledger.record(notice));
         let mut landed = Vec::new();
         let mut may_land_late = None;
         row.steps[at] = match plan {
-            Plan::Refuse(message) => Step::Failed(message.into()),
+            Plan::Refuse(cause) => Step::Failed(cause),
             Plan::Keep(id) => Step::Done { id, effect: ledger.progress().reruns.effect(index, id, Effect::Unchanged) },
             Plan::Landed(id, effect) => {
                 // It may have landed after other rows were answered.

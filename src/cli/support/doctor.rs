@@ -4,12 +4,13 @@ use std::process::ExitCode;
 
 use serde_json::json;
 
-use super::{Whence, ask, print_json};
-use crate::cli::import::read_template;
+use super::print_json;
+use crate::cli::backend::{Location, ask};
+use crate::cli::files::read_template;
 use crate::cli::remote::Remote;
 use crate::cli::{Failure, output};
 use crate::report::doctor::{Diagnosis, Verdict};
-use crate::run::Patience;
+use crate::run::StallTimeout;
 use crate::settings::{Environment, Settings};
 
 /// Check settings, storage, sign-in, privileges, keys and bulk support, and write no record
@@ -32,12 +33,12 @@ pub struct Arguments {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    whence: Whence,
+    location: Location,
 }
 
 pub async fn run(mut arguments: Arguments, environment: Environment) -> Result<ExitCode, Failure> {
     arguments.templates.append(&mut arguments.template);
-    let diagnosis = match &arguments.whence.app {
+    let diagnosis = match &arguments.location.app {
         Some(app) => {
             ask(&Remote::new(app, &environment)?, &["doctor"], &json!({"templates": arguments.templates.join("/")}))
                 .await?
@@ -64,7 +65,10 @@ async fn examine(arguments: &Arguments, environment: Environment) -> Result<Diag
     let read = |path: &String| Ok((path.clone(), read_template(path.as_ref())?));
     let templates = arguments.templates.iter().map(read).collect::<Result<Vec<_>, Failure>>()?;
     diagnosis
-        .examine(&arguments.whence.place.runs_under(settings, environment, Patience::AT_A_TERMINAL).await?, &templates)
+        .examine(
+            &arguments.location.place.runs_under(settings, environment, StallTimeout::AT_A_TERMINAL).await?,
+            &templates,
+        )
         .await;
     Ok(diagnosis)
 }

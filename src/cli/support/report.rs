@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use uuid::Uuid;
 
-use super::{Keeper, Whence};
+use crate::cli::backend::Location;
 use crate::cli::{Failure, output};
 use crate::report;
 use crate::settings::Environment;
@@ -26,16 +26,13 @@ pub struct Arguments {
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
     #[command(flatten)]
-    whence: Whence,
+    location: Location,
 }
 
 pub async fn run(arguments: Arguments, environment: Environment) -> Result<ExitCode, Failure> {
-    let keeper = arguments.whence.keeper(&environment)?;
-    let id = keeper.given_or_newest(arguments.tracking_id).await?;
-    let page = match &keeper {
-        Keeper::Folder(runs, _) => report::page(runs, &keeper.state(runs, id).await?).await?,
-        Keeper::App(app) => app.page(&["imports", &id.to_string(), "report"]).await?,
-    };
+    let backend = arguments.location.backend(&environment)?;
+    let id = backend.given_or_newest(arguments.tracking_id).await?;
+    let page = backend.page(id).await?;
     match arguments.output.unwrap_or_else(|| format!("report-{id}.html").into()) {
         path if path.as_os_str() == "-" => output::print(&output::printable(&page)),
         path => {

@@ -2,10 +2,11 @@
 
 use std::process::ExitCode;
 
-use super::{Whence, print_json, table};
+use super::{print_json, table};
+use crate::cli::backend::Location;
 use crate::cli::{Failure, output};
+use crate::jobs::Kind;
 use crate::report::{Listed, Search, words};
-use crate::run::Kind;
 use crate::settings::Environment;
 
 /// List imports, the newest first
@@ -22,7 +23,7 @@ pub struct Arguments {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    whence: Whence,
+    location: Location,
 }
 
 fn row(run: &Listed) -> [String; 7] {
@@ -43,15 +44,15 @@ fn row(run: &Listed) -> [String; 7] {
 }
 
 pub async fn run(arguments: Arguments, environment: Environment) -> Result<ExitCode, Failure> {
-    let keeper = arguments.whence.keeper(&environment)?;
-    let listing = keeper.list(&arguments.search).await?;
+    let backend = arguments.location.backend(&environment)?;
+    let listing = backend.list(&arguments.search).await?;
     if arguments.json {
         print_json(&listing);
         return Ok(ExitCode::SUCCESS);
     }
     let mut notes = listing.warnings;
     if listing.imports.is_empty() {
-        notes.push(keeper.nothing("no such import"));
+        notes.push(backend.nothing("no such import"));
     } else {
         let heading =
             ["Tracking id", "Submitted (UTC)", "Status", "Rows", "Failed", "Template", "File"].map(String::from);

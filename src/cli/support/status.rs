@@ -4,7 +4,8 @@ use std::process::ExitCode;
 
 use uuid::Uuid;
 
-use super::{Keeper, Whence, ask, print_json, table};
+use super::{print_json, table};
+use crate::cli::backend::Location;
 use crate::cli::{Failure, output};
 use crate::report::Overview;
 use crate::report::words::{apart, count, duration, moment, rate};
@@ -26,16 +27,13 @@ pub struct Arguments {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    whence: Whence,
+    location: Location,
 }
 
 pub async fn run(arguments: Arguments, environment: Environment) -> Result<ExitCode, Failure> {
-    let keeper = arguments.whence.keeper(&environment)?;
-    let id = keeper.given_or_newest(arguments.tracking_id).await?;
-    let overview = match &keeper {
-        Keeper::Folder(runs, _) => Overview::of(&keeper.state(runs, id).await?, runs.clock.now()),
-        Keeper::App(app) => ask(app, &["imports", &id.to_string(), "details"], &()).await?,
-    };
+    let backend = arguments.location.backend(&environment)?;
+    let id = backend.given_or_newest(arguments.tracking_id).await?;
+    let overview = backend.overview(id).await?;
     if arguments.json {
         print_json(&overview)
     } else {

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use super::{describe, open_rows};
 use crate::cli::connection::Place;
-use crate::cli::import::read_template;
+use crate::cli::files::read_template;
 use crate::cli::{Failure, output};
 use crate::model::utc_day;
 use crate::settings::Environment;

@@ -12,12 +12,12 @@ use std::time::Duration;
 
 use jiff::tz::TimeZone;
 
-use super::import::open_source;
+use super::files::open_source;
 use super::{Failure, output};
 use crate::app;
 use crate::authoring::Source;
+use crate::jobs::{Runs, TargetRequest};
 use crate::model::{Fault, Limits, Needs, Schema};
-use crate::run::{Runs, TargetRequest};
 use crate::settings::Environment;
 use crate::source::{ReadOptions, Reader, Row, Shape, SourceError, Wanted, encoding_named};
 use crate::store::private::draft_from;
@@ -61,7 +61,7 @@ async fn describe(runs: &Runs, options: &TargetOptions, needs: &Needs) -> Result
     let target =
         runs.connector.target(TargetRequest { options, ceiling: 4, dry_run: None, random: app::system_random() })?;
     target.schema(needs, Limits::until(runs.clock.now() + PATIENCE)).await.map_err(|fault| match fault {
-        Fault::Lasting(sentence) => sentence.into(),
+        Fault::Permanent(sentence) => sentence.into(),
         passing => format!("The tables could not be read: {passing}. Check the service's URL, or try again.").into(),
     })
 }

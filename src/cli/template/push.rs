@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use http::Method;
 
-use crate::cli::import::read_template;
+use crate::cli::files::read_template;
 use crate::cli::remote::Remote;
 use crate::cli::{Failure, output};
 use crate::settings::Environment;

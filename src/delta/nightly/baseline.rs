@@ -9,7 +9,7 @@ use uuid::Uuid;
 
 use super::parts;
 use crate::delta::comparison::Entry;
-use crate::store::{Store, StoreError, document};
+use crate::store::{Store, StoreError, document, packed};
 
 /// Entries in the order of their keys, divided into parts. Never changed once it is in use.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -86,7 +86,7 @@ impl Baselines<'_> {
     /// The entries that belong in one of `parts` parts. A lost part has none, which only costs time.
     pub(super) async fn entries(&self, baseline: Baseline, part: u32, parts: u32) -> Result<Vec<Entry>, StoreError> {
         let path = self.part(baseline.id, part % baseline.parts);
-        let mut entries: Vec<Entry> = parts::load(self.store, &path).await?.unwrap_or_default();
+        let mut entries: Vec<Entry> = packed::load(self.store, &path).await?.unwrap_or_default();
         entries.retain(|entry| parts::part_of(entry.key, parts) == part);
         Ok(entries)
     }

@@ -9,6 +9,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::blocks::{self, Block, Way};
 use crate::delta::comparison::{Key, Mark, Role};
+use crate::history::RecordHash;
 use crate::model::key::{append_coarse, append_part, fine};
 use crate::model::{Value, View};
 use crate::source::Row;
@@ -59,10 +60,7 @@ impl<'a> Marker<'a> {
             // It leaves a gap in the sequences of its keys.
             Mapped::Failed(_) => (self.mapping.salvage(row, self.reading), true),
         };
-        let mut identities = Vec::with_capacity(drafts.len());
-        for draft in drafts.iter().filter(|draft| draft.completes.is_none()) {
-            identities.push(self.identity(draft, &identities));
-        }
+        let identities = self.identities(&drafts);
         let mut add = |key, digest, role| marks.push(Mark { key, digest, row: index, role });
         let mut is_exception = fails;
         for (at, (draft, identity)) in drafts.iter().zip(&identities).enumerate() {
@@ -94,6 +92,19 @@ impl<'a> Marker<'a> {
         }
         exceptions.failing.extend(fails.then_some(index));
         exceptions.all.extend(is_exception.then_some(index));
+    }
+
+    /// The hashes under which the history has these drafts' records, if a delta import has skipped them.
+    pub fn record_hashes(&self, drafts: &[Draft]) -> Vec<Option<RecordHash>> {
+        self.identities(drafts).into_iter().map(|identity| Some(identity?.coarse.into())).collect()
+    }
+
+    fn identities(&self, drafts: &[Draft]) -> Vec<Option<Identity>> {
+        let mut identities = Vec::with_capacity(drafts.len());
+        for draft in drafts.iter().filter(|draft| draft.completes.is_none()) {
+            identities.push(self.identity(draft, &identities));
+        }
+        identities
     }
 
     fn identity(&self, draft: &Draft, earlier: &[Option<Identity>]) -> Option<Identity> {

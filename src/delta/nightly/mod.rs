@@ -12,4 +12,5 @@ mod renewal;
 
 pub use baseline::Baselines;
 pub use blocks::can_skip_rows;
-pub use plan::{Plan, Subject};
+pub use marks::Marker;
+pub use plan::{Plan, Subject, skipped_records};

@@ -1,32 +1,16 @@
 //! Marks, ties and entries in the store, in parts that each fit in memory.
-//!
-//! A part is a line of JSON with the format, the count and a checksum, then records of one size, big-endian.
 
-use bytes::{Buf, BufMut, Bytes};
-use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_64;
+use bytes::{Buf, BufMut};
 
 use crate::delta::comparison::{Entry, Key, Mark, Role, Tie};
-use crate::store::{Condition, Store, StoreError, document};
+use crate::store::packed::Packed;
 
 /// The part that holds a key. `parts` is a power of two, so more parts only divide each one further.
 pub fn part_of(key: Key, parts: u32) -> u32 {
     key.0[1] as u32 % parts
 }
 
-#[derive(PartialEq, Serialize, Deserialize)]
-struct Header {
-    records: usize,
-    checksum: u64,
-}
-
-pub trait Stored: Sized {
-    const BYTES: usize;
-    fn write(&self, bytes: &mut Vec<u8>);
-    fn read(bytes: &[u8]) -> Self;
-}
-
-impl Stored for Entry {
+impl Packed for Entry {
     const BYTES: usize = 24;
 
     fn write(&self, bytes: &mut Vec<u8>) {
@@ -38,7 +22,7 @@ impl Stored for Entry {
     }
 }
 
-impl Stored for Mark {
+impl Packed for Mark {
     const BYTES: usize = Entry::BYTES + 5;
 
     fn write(&self, bytes: &mut Vec<u8>) {
@@ -54,7 +38,7 @@ impl Stored for Mark {
     }
 }
 
-impl Stored for Tie {
+impl Packed for Tie {
     const BYTES: usize = 8;
 
     fn write(&self, bytes: &mut Vec<u8>) {
@@ -67,21 +51,9 @@ impl Stored for Tie {
     }
 }
 
-pub async fn save<T: Stored>(store: &dyn Store, path: &str, records: &[T]) -> Result<(), StoreError> {
-    let mut body = Vec::with_capacity(records.len() * T::BYTES);
-    records.iter().for_each(|record| record.write(&mut body));
-    let header = document::encode(&Header { records: records.len(), checksum: xxh3_64(&body) });
-    let bytes = Bytes::from([&header[..], b"\n", &std::mem::take(&mut body)].concat());
-    store.put(path, bytes, Condition::Always).await.map(drop)
-}
-
-/// None if it is missing or damaged.
-pub async fn load<T: Stored>(store: &dyn Store, path: &str) -> Result<Option<Vec<T>>, StoreError> {
-    let decode = |bytes: &[u8]| {
-        let (header, body) = bytes.split_at(memchr::memchr(b'\n', bytes)? + 1);
-        let found = Header { records: body.len() / T::BYTES, checksum: xxh3_64(body) };
-        (document::decode::<Header>(path, header).ok()? == found)
-            .then(|| body.chunks_exact(T::BYTES).map(T::read).collect())
-    };
-    Ok(store.get(path).await?.and_then(|blob| decode(&blob.bytes)))
+/// This half also chooses the part, so one part of the marks changes only a few parts of the history.
+impl From<Key> for crate::history::RecordHash {
+    fn from(key: Key) -> Self {
+        Self(key.0[1])
+    }
 }

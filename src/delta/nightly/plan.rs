@@ -7,12 +7,14 @@ use uuid::Uuid;
 
 use super::baseline::{Baseline, Baselines, Claim};
 use super::marks::{Exceptions, Marker};
-use super::parts::{self, Stored};
+use super::parts;
 use super::renewal::Outcomes;
-use crate::apply::{Ledger, RowFeed, ledger};
+use crate::apply::ledger::{self, Only};
+use crate::apply::{Budget, Ledger, RowFeed};
 use crate::delta::comparison::{self, Entry, Groups, Mark, Repeats, Tie};
+use crate::history::RecordHash;
 use crate::model::SkipReason;
-use crate::store::{Condition, StoreError, Version, document};
+use crate::store::{Condition, Store, StoreError, Version, document, packed};
 use crate::template::{Mapping, Reading};
 
 /// These two bound a step's memory and time, whatever the file's size.
@@ -77,6 +79,46 @@ struct Progress {
     outcomes: Outcomes,
 }
 
+impl Progress {
+    /// In file order.
+    async fn marks(&self, store: &dyn Store, folder: &str, part: u32) -> Result<Vec<Mark>, StoreError> {
+        let batches = [&0].into_iter().chain(&self.batch_ends).zip(&self.batch_ends);
+        let loads: Vec<_> =
+            batches.map(|(start, end)| load(store, self.marks_path(folder, *start, *end, part))).collect();
+        stream::iter(loads).buffered(TRANSFERS_AT_ONCE).try_concat().await
+    }
+
+    /// Named by all that decides its content, so that a process which has lost its lease can do no harm.
+    fn marks_path(&self, folder: &str, start: u32, end: u32, part: u32) -> String {
+        format!("{folder}/marks/{start}-{end}/{part}-of-{}", self.parts)
+    }
+}
+
+async fn load<T: packed::Packed>(store: &dyn Store, path: String) -> Result<Vec<T>, StoreError> {
+    packed::load(store, &path).await?.ok_or_else(|| document::damaged(&path))
+}
+
+fn plan_path(folder: &str) -> String {
+    format!("{folder}/plan.json")
+}
+
+/// The records that the import whose plan is in `folder` has skipped as unchanged, a part at a time.
+///
+/// None after the last part, and until it has decided on any.
+pub async fn skipped_records(
+    store: &dyn Store,
+    folder: &str,
+    part: u32,
+) -> Result<Option<Vec<RecordHash>>, StoreError> {
+    let stored = document::load::<Progress>(store, &plan_path(folder)).await?;
+    let Some((progress, _)) = stored.filter(|(it, _)| part < it.parts && !it.unchanged.is_empty()) else {
+        return Ok(None);
+    };
+    let marks = progress.marks(store, folder, part).await?;
+    let skipped = marks.iter().filter(|mark| !mark.role.is_search() && progress.unchanged.contains(mark.row));
+    Ok(Some(skipped.map(|mark| mark.key.into()).collect()))
+}
+
 pub struct Plan<'a> {
     subject: Subject<'a>,
     marker: Marker<'a>,
@@ -87,7 +129,7 @@ pub struct Plan<'a> {
 impl<'a> Plan<'a> {
     /// Must come before each invocation's first write to the target.
     pub async fn open(subject: Subject<'a>, ledger: &Ledger) -> Result<Self, StoreError> {
-        let stored = document::load(subject.baselines.store, &format!("{}/plan.json", subject.folder)).await?;
+        let stored = document::load(subject.baselines.store, &plan_path(&subject.folder)).await?;
         let (progress, version) =
             stored.map_or((Progress::default(), None), |(progress, version)| (progress, Some(version)));
         let mut plan = Self { marker: Marker::new(subject.mapping, subject.reading), subject, progress, version };
@@ -138,28 +180,24 @@ impl<'a> Plan<'a> {
         &mut self,
         rows: &mut dyn RowFeed,
         ledger: &mut Ledger,
-        has_time: &(dyn Fn() -> bool + Sync),
+        budget: &Budget,
     ) -> Result<(), StoreError> {
         self.progress.stage = match (self.progress.stage, self.progress.claim) {
-            (Stage::Marking, _) => self.mark(rows, has_time).await?,
+            (Stage::Marking, _) => self.mark(rows, budget).await?,
             (Stage::Comparing { part }, _) => self.compare(part).await?,
             (Stage::Deciding, _) => self.decide().await?,
             (Stage::Skipping, _) => self.skip(ledger).await?,
             (Stage::Done, _) | (_, None) => Stage::Done,
-            (Stage::Reviewing { segment }, _) => self.review(segment, ledger, has_time).await?,
+            (Stage::Reviewing { segment }, _) => self.review(segment, ledger, budget).await?,
             (Stage::Renewing { part, entries }, Some(claim)) => self.renew(part, entries, claim).await?,
         };
         self.save().await
     }
 
-    async fn mark(
-        &mut self,
-        feed: &mut dyn RowFeed,
-        has_time: &(dyn Fn() -> bool + Sync),
-    ) -> Result<Stage, StoreError> {
+    async fn mark(&mut self, feed: &mut dyn RowFeed, budget: &Budget) -> Result<Stage, StoreError> {
         let start = self.progress.batch_ends.last().copied().unwrap_or(0);
         let (mut end, mut marks) = (start, Vec::new());
-        while end < self.subject.rows && marks.len() < MARKS_PER_BATCH && (end == start || has_time()) {
+        while end < self.subject.rows && marks.len() < MARKS_PER_BATCH && (end == start || budget.check().is_ok()) {
             let (first, rows) = feed.rows_around(end).await?;
             for row in rows[(end - first) as usize..].iter().take(1_000) {
                 self.marker.mark(row, end, &mut marks, &mut self.progress.exceptions);
@@ -170,8 +208,11 @@ impl<'a> Plan<'a> {
         let mut by_part = vec![Vec::new(); self.progress.parts as usize];
         marks.into_iter().for_each(|mark| by_part[parts::part_of(mark.key, self.progress.parts) as usize].push(mark));
         let store = self.subject.baselines.store;
-        let saves = (0..).zip(by_part).map(|(part, marks)| (self.marks_path(start, end, part), marks));
-        let saves: Vec<_> = saves.map(|(path, marks)| async move { parts::save(store, &path, &marks).await }).collect();
+        let saves = (0..)
+            .zip(by_part)
+            .map(|(part, marks)| (self.progress.marks_path(&self.subject.folder, start, end, part), marks));
+        let saves: Vec<_> =
+            saves.map(|(path, marks)| async move { packed::save(store, &path, &marks).await }).collect();
         stream::iter(saves).buffer_unordered(TRANSFERS_AT_ONCE).try_collect::<()>().await?;
         self.progress.batch_ends.push(end);
         Ok(if end < self.subject.rows { Stage::Marking } else { Stage::Comparing { part: 0 } })
@@ -181,7 +222,7 @@ impl<'a> Plan<'a> {
         let known = if self.subject.is_full { Vec::new() } else { self.entries(part).await? };
         let findings = comparison::compare(&mut self.marks(part).await?, &known, Repeats::Ignored);
         if !findings.ties.is_empty() {
-            parts::save(self.subject.baselines.store, &self.ties_path(part), &findings.ties).await?;
+            packed::save(self.subject.baselines.store, &self.ties_path(part), &findings.ties).await?;
             self.progress.parts_with_ties.push(part);
         }
         self.progress.differing |= findings.new | findings.changed;
@@ -192,7 +233,7 @@ impl<'a> Plan<'a> {
     async fn decide(&mut self) -> Result<Stage, StoreError> {
         let mut groups = Groups::new(self.subject.rows);
         for part in &self.progress.parts_with_ties {
-            groups.tie(&self.load::<Tie>(self.ties_path(*part)).await?);
+            groups.tie(&load::<Tie>(self.subject.baselines.store, self.ties_path(*part)).await?);
         }
         let Progress { differing, exceptions, outcomes, unchanged, .. } = &mut self.progress;
         outcomes.reached = groups.around(&outcomes.reached);
@@ -211,19 +252,14 @@ impl<'a> Plan<'a> {
         Ok(if due.len() > SKIPS_PER_SEGMENT as u64 { Stage::Skipping } else { Stage::Reviewing { segment: 0 } })
     }
 
-    async fn review(
-        &mut self,
-        first: u32,
-        ledger: &Ledger,
-        has_time: &(dyn Fn() -> bool + Sync),
-    ) -> Result<Stage, StoreError> {
+    async fn review(&mut self, first: u32, ledger: &Ledger, budget: &Budget) -> Result<Stage, StoreError> {
         let Progress { exceptions, outcomes, .. } = &mut self.progress;
-        let kind = if exceptions.unkeyed.is_empty() { "succeeded" } else { "" };
+        let kind = if exceptions.unkeyed.is_empty() { Only::SUCCEEDED } else { Only::ALL };
         for segment in first..ledger.progress().next_segment {
-            if segment > first && (segment == first + SEGMENTS_PER_STEP || !has_time()) {
+            if segment > first && (segment == first + SEGMENTS_PER_STEP || budget.check().is_err()) {
                 return Ok(Stage::Reviewing { segment });
             }
-            let entries = ledger.segment(segment, kind).await?;
+            let entries = ledger.segment(segment, kind).await?.entries;
             entries.iter().for_each(|entry| outcomes.take(entry, &exceptions.unkeyed));
         }
         // The schema changed under a resumed import, so its marks are not what it wrote. The claim stays open.
@@ -238,7 +274,7 @@ impl<'a> Plan<'a> {
             return Ok(Stage::Done);
         }
         let renewed = self.progress.outcomes.renew(&mut self.marks(part).await?, self.entries(part).await?);
-        parts::save(baselines.store, &baselines.part(claim.id, part), &renewed).await?;
+        packed::save(baselines.store, &baselines.part(claim.id, part), &renewed).await?;
         Ok(Stage::Renewing { part: part + 1, entries: entries + renewed.len() as u64 })
     }
 
@@ -247,21 +283,8 @@ impl<'a> Plan<'a> {
         self.subject.baselines.entries(baseline, part, self.progress.parts).await
     }
 
-    /// In file order.
     async fn marks(&self, part: u32) -> Result<Vec<Mark>, StoreError> {
-        let ends = &self.progress.batch_ends;
-        let batches = [&0].into_iter().chain(ends).zip(ends);
-        let loads: Vec<_> = batches.map(|(start, end)| self.load(self.marks_path(*start, *end, part))).collect();
-        stream::iter(loads).buffered(TRANSFERS_AT_ONCE).try_concat().await
-    }
-
-    async fn load<T: Stored>(&self, path: String) -> Result<Vec<T>, StoreError> {
-        parts::load(self.subject.baselines.store, &path).await?.ok_or_else(|| document::damaged(&path))
-    }
-
-    /// Named by all that decides its content, so that a process which has lost its lease can do no harm.
-    fn marks_path(&self, start: u32, end: u32, part: u32) -> String {
-        format!("{}/marks/{start}-{end}/{part}-of-{}", self.subject.folder, self.progress.parts)
+        self.progress.marks(self.subject.baselines.store, &self.subject.folder, part).await
     }
 
     fn ties_path(&self, part: u32) -> String {
@@ -269,7 +292,7 @@ impl<'a> Plan<'a> {
     }
 
     async fn save(&mut self) -> Result<(), StoreError> {
-        let (path, bytes) = (format!("{}/plan.json", self.subject.folder), document::encode(&self.progress));
+        let (path, bytes) = (plan_path(&self.subject.folder), document::encode(&self.progress));
         let condition = self.version.take().map_or(Condition::Absent, Condition::Unchanged);
         self.version = Some(self.subject.baselines.store.put(&path, bytes, condition).await?);
         Ok(())

@@ -19,7 +19,7 @@ use super::upload;
 use crate::delta::files::{self, Input, Options};
 use crate::functions::App;
 use crate::functions::reply::{self, Refusal};
-use crate::run::paths;
+use crate::jobs::paths;
 use crate::source::{SourceError, is_workbook};
 use crate::template::Template;
 

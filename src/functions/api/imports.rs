@@ -14,7 +14,7 @@ use super::templates::TemplateName;
 use super::upload;
 use crate::functions::App;
 use crate::functions::reply::Refusal;
-use crate::run::{Kind, Submission};
+use crate::jobs::{Kind, Submission};
 use crate::settings::Tuning;
 
 const NAMES: &[&str] = &["template", "fileName", "trackingId", "blob", "full", "dryRun", "limit"];

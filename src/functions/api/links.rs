@@ -20,8 +20,8 @@ use uuid::Uuid;
 use crate::functions::App;
 use crate::functions::reply::Refusal;
 use crate::http::carries_credentials_safely;
+use crate::jobs::RunState;
 use crate::model::is_ahead;
-use crate::run::RunState;
 use crate::store::{StoreError, document};
 
 const KEY_PATH: &str = "keys/status-urls.json";

@@ -9,7 +9,8 @@ use super::parameters::{NoParameters, Takes};
 use super::results::Import;
 use super::templates::{self, TemplateName};
 use crate::functions::reply::{self, Refusal};
-use crate::run::{Cancellation, Phase, RepairError, RunState, result_file_name};
+use crate::jobs::{RepairError, RunState, result_file_name};
+use crate::run::Cancellation;
 
 impl From<RepairError> for Refusal {
     fn from(error: RepairError) -> Self {
@@ -32,14 +33,14 @@ pub async fn result_file(import: Import, request: Request) -> Result<Response, R
 
 /// The call has done what it was asked once the import has ended, however that was.
 pub async fn cancel(import: Import, _: NoParameters) -> Result<Response, Refusal> {
-    let Cancellation { state, has_ended_it } = import.app.runs.cancel(import.state.tracking_id).await?;
+    let Cancellation { state, has_ended_it } = import.app.runs.cancel(import.state.clone()).await?;
     if has_ended_it {
         import.app.record_ending(&state, None);
         import.app.telemetry.flush().await;
     }
     import.app.wake(&state).await?;
     let import = Import { state, ..import };
-    Ok(if import.state.phase == Phase::Ended { import.summary(StatusCode::OK) } else { import.accepted() })
+    Ok(if import.state.has_ended() { import.summary(StatusCode::OK) } else { import.accepted() })
 }
 
 /// A corrected template is the body, or is stored under the name given.

@@ -15,7 +15,8 @@ use super::links::{ImportPath, Links};
 use super::parameters::NoParameters;
 use crate::functions::App;
 use crate::functions::reply::{self, Refusal};
-use crate::run::{RunState, Status, paths};
+use crate::jobs::{RunState, paths};
+use crate::run::Status;
 use crate::source::error_file_name;
 
 /// The import that a route's `{id}` names.
@@ -48,7 +49,7 @@ impl Import {
     pub fn summary(&self, status: StatusCode) -> Response {
         let mut summary = json!(self.state.summary(|| self.links.to("/errors")));
         summary["statusUrl"] = self.links.to("").into();
-        if self.state.undoes.is_none() {
+        if self.state.job.undoes.is_none() {
             summary["resultFile"] = self.links.to("/results").into();
         }
         summary["reportUrl"] = self.links.to("/report").into();
@@ -99,7 +100,7 @@ pub async fn split_file(
     path: Result<Path<SplitPath>, PathRejection>,
     _: NoParameters,
 ) -> Result<Response, Refusal> {
-    let (number, count) = (path?.number, import.state.splits);
+    let (number, count) = (path?.number, import.state.job.import.splits);
     if !(1..=count).contains(&number) {
         return Err(Refusal::not_found(format!("The import has {count} split files, numbered from 1.")));
     }

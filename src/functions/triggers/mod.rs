@@ -20,7 +20,8 @@ use super::App;
 use super::envelope::{QueueMessage, Reply, TimerTick, invocation_id};
 use super::reply::{PANICKED, Refusal};
 use super::wake_ups::{self, Message};
-use crate::run::{RunState, Step};
+use crate::jobs::RunState;
+use crate::run::Step;
 use crate::store::StoreError;
 use crate::telemetry::Event;
 

@@ -6,7 +6,8 @@ use jiff::Timestamp;
 
 use super::{Breakdown, Call, Delivery};
 use crate::functions::wake_ups::{Message, note_path, poison_queue, queue, work_done};
-use crate::run::{Halt, Invocation, Invoked, Phase, RunState};
+use crate::jobs::RunState;
+use crate::run::{Halt, Invocation, Invoked};
 use crate::store::{Condition, StoreError, document};
 
 const CAUSE_NOTE: &str = "last-failure";
@@ -45,7 +46,7 @@ fn has_moved_on(state: &RunState, delivery: &Delivery, now: Timestamp) -> bool {
 pub(super) async fn handle(call: &Call, delivery: &Delivery) -> Result<String, Breakdown> {
     let (app, id) = (&call.app, delivery.message.tracking_id);
     let Some(state) = app.runs.state(id).await? else { return Ok("there is none".into()) };
-    if state.phase == Phase::Ended || has_moved_on(&state, delivery, app.runs.clock.now()) {
+    if state.has_ended() || has_moved_on(&state, delivery, app.runs.clock.now()) {
         call.carry_on(&state).await?;
         return Ok("had moved on".into());
     }
@@ -56,7 +57,7 @@ pub(super) async fn handle(call: &Call, delivery: &Delivery) -> Result<String, B
         false => None,
     };
     match orderly {
-        Some(Ok(Invoked::Worked { state, .. })) if state.phase == Phase::Ended => call.record_ending(&state),
+        Some(Ok(Invoked::Worked { state, .. })) if state.has_ended() => call.record_ending(&state),
         Some(Ok(Invoked::Needless)) => return Ok("had moved on".into()),
         Some(Ok(Invoked::Busy)) => {
             let message = Message { repeats: delivery.message.repeats, ..Message::to(&state) };
@@ -66,11 +67,13 @@ pub(super) async fn handle(call: &Call, delivery: &Delivery) -> Result<String, B
         Some(Ok(Invoked::Worked { state, .. })) => app.wake(&state).await?,
         // Left unfinished, it would hold up every later import of its template.
         None | Some(Err(Breakdown::Panic | Breakdown::Store(StoreError::Unreadable(_)))) => {
-            let (Halt::Failed(cause) | Halt::Canceled(cause)) = halt;
-            // The counts stay as they were last saved, since the ledger is not read.
-            let may_have_written = state.kind.writes() && state.total_rows.is_some();
+            // The counts stay as they were last saved.
+            let may_have_written = state.job.kind.writes() && state.total_rows.is_some();
             let doubt = if may_have_written { " It may have written more than it has counted." } else { "" };
-            app.runs.abandon(id, Halt::Failed(cause + doubt)).await?.inspect(|state| call.record_ending(state));
+            app.runs
+                .abandon(id, Halt::Failed(format!("{}{doubt}", halt.cause())))
+                .await?
+                .inspect(|state| call.record_ending(state));
         }
         Some(Err(passing)) => return Err(passing),
     }

@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 use super::Call;
 use crate::apply::Wait;
 use crate::functions::wake_ups::{Message, note_path, queue, work_done};
+use crate::jobs::RunState;
 use crate::model::is_ahead;
-use crate::run::{RunState, Ticket};
+use crate::run::QueueEntry;
 use crate::store::{StoreError, document};
 use crate::telemetry::Event;
 
@@ -78,7 +79,7 @@ pub(super) async fn handle(call: &Call) -> Result<String, StoreError> {
 }
 
 /// Whether it woke the run.
-async fn tend(call: &Call, ticket: Ticket) -> Result<bool, StoreError> {
+async fn tend(call: &Call, ticket: QueueEntry) -> Result<bool, StoreError> {
     let (app, id, now) = (&call.app, ticket.id, call.app.runs.clock.now());
     let report_wait = |since, reason| {
         if elapsed(since, now) >= REPORT_WAITS_FROM {
@@ -133,7 +134,7 @@ mod tests {
     #[test]
     fn a_clock_that_was_a_year_ahead_does_not_stop_the_wakings() {
         let (next_year, mut watch) = (minute(600_000), Watch::default());
-        let silent = RunState { splits: 1, ..RunState::default() };
+        let silent = RunState { total_rows: Some(1), ..RunState::default() };
         assert!(watch.observe(&silent, next_year, GRACE) && watch.observe(&silent, minute(2), GRACE));
         assert_eq!(watch.since, Some(minute(2)));
         let saved_then = RunState { saved_at: next_year, not_before: Some(next_year), ..RunState::default() };

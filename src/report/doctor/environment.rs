@@ -6,9 +6,8 @@ use futures::future::join_all;
 use uuid::Uuid;
 
 use super::Diagnosis;
-use crate::http::Connection;
+use crate::jobs::Runs;
 use crate::model::Limits;
-use crate::run::Runs;
 use crate::targets::dataverse::{Dataverse, Safeguards};
 use crate::template::{Mapping, Mode, TargetOptions, Template};
 
@@ -53,11 +52,8 @@ impl Diagnosis {
                 return Vec::new();
             }
         };
-        let attempts = connection.credentials.iter().map(async |credential| {
-            let alone = Connection { credentials: vec![credential.clone()], ..connection.clone() };
-            let service = Dataverse::new(alone, TargetOptions::default(), 4, runs.clock, fastrand::Rng::new());
-            (service.user(limits).await, service)
-        });
+        let pool = Dataverse::new(connection.clone(), TargetOptions::default(), 1, runs.clock, fastrand::Rng::new());
+        let attempts = pool.identities().into_iter().map(async |service| (service.user(limits).await, service));
         let mut users = Vec::<User>::new();
         for (at, (answer, service)) in join_all(attempts.collect::<Vec<_>>()).await.into_iter().enumerate() {
             let name = format!("Identity {} of {}", at + 1, connection.credentials.len());

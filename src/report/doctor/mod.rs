@@ -8,8 +8,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use crate::jobs::Runs;
 use crate::model::{Fault, Limits};
-use crate::run::Runs;
 use crate::settings::{Settings, Tuning};
 use crate::store::{Condition, Store, StoreError};
 use crate::template::{TargetKind, Template};
@@ -121,7 +121,7 @@ impl Diagnosis {
     /// A lasting fault's words hold their own remedy; `remedy` says where to apply it.
     fn fault(&mut self, area: &str, subject: &str, fault: Fault, remedy: &str) {
         match fault {
-            Fault::Lasting(sentence) => self.fail(area, format!("{subject}: {sentence}"), remedy),
+            Fault::Permanent(sentence) => self.fail(area, format!("{subject}: {sentence}"), remedy),
             passing => self.fail(
                 area,
                 format!("{subject}: {passing}."),

@@ -6,15 +6,15 @@ use std::sync::Arc;
 use super::environment::User;
 use super::{Diagnosis, is_for_dataverse};
 use crate::apply::Records;
+use crate::jobs::{Runs, TargetRequest, paths, read_reach_settings};
 use crate::model::{Fault, Limits, Schema, View};
-use crate::run::{Runs, TargetRequest, line, paths, read_reach_settings};
 use crate::source::{Reader, SourceError};
 use crate::targets::dataverse::{AlternateKey, Safeguards};
 use crate::template::{Mapping, Template, review_file};
 
 async fn schema(runs: &Runs, template: &Template, limits: Limits) -> Result<Schema, Fault> {
     let request = TargetRequest { options: &template.target, ceiling: 4, dry_run: None, random: fastrand::Rng::new() };
-    let target = runs.connector.target(request).map_err(|error| Fault::Lasting(error.to_string()))?;
+    let target = runs.connector.target(request).map_err(|error| Fault::Permanent(error.to_string()))?;
     target.schema(&template.needs(), limits).await
 }
 
@@ -62,12 +62,16 @@ impl Diagnosis {
     async fn last_file(&mut self, runs: &Runs, template: &Template, mapping: Arc<Mapping>) {
         let Ok(destination) = runs.connector.destination(&template.target) else { return };
         // Storage has a check of its own.
-        let Ok(Some(last)) = runs.latest(&line(&destination, &template.name)).await else { return };
+        let Ok(Some(last)) = runs.latest(&destination, &template.name).await else { return };
         let Ok(Some(file)) = runs.store.open(&paths::source(last.tracking_id, &last.fingerprint)).await else { return };
         let subject = format!("{}, with its last file {}", template.name, last.file_name);
         let (options, wanted) = (template.read_options.clone(), template.wanted());
         let review = move || {
-            review_file(&mut Reader::open(file, &last.file_name, &options, &wanted)?, Some(&mapping), last.day())
+            review_file(
+                &mut Reader::open(file, &last.file_name, &options, &wanted)?,
+                Some(&mapping),
+                crate::model::utc_day(last.submitted_at),
+            )
         };
         match tokio::task::spawn_blocking(review).await.unwrap_or_else(|error| Err(SourceError::Io(error.into()))) {
             Ok(None) => self.pass("File", format!("{subject}: it can be read.")),

@@ -39,7 +39,8 @@ impl Environment {
     pub fn open(options: Options) -> io::Result<Self> {
         let data_file = options.data_file.as_ref().map(|path| path.with_extension("business-central.jsonl"));
         let store = Store::open(data_file.as_deref())?;
-        let mut environment = Self { options, store, opened: (Instant::now(), jiff::Timestamp::now()) };
+        let opened = (Instant::now(), options.opened_at.unwrap_or_else(jiff::Timestamp::now));
+        let mut environment = Self { options, store, opened };
         if environment.store.is_new() {
             environment.seed()?;
         }

@@ -50,7 +50,7 @@ impl Environment {
     pub fn open(options: Options) -> io::Result<Self> {
         let mut store =
             Store::open(super::schema_of(&options), Collation::of_filters(&options), options.data_file.as_deref())?;
-        let today = jiff::Timestamp::now();
+        let today = options.opened_at.unwrap_or_else(jiff::Timestamp::now);
         if seed::reference_rows(&mut store, today.as_second())
             && let Some(snapshot) = &options.snapshot
         {

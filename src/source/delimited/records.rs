@@ -20,6 +20,10 @@ pub(super) struct Records {
 }
 
 impl Rows for Records {
+    fn lines(&mut self) -> Option<&mut Lines> {
+        Some(&mut self.lines)
+    }
+
     fn next_row(&mut self) -> Result<Option<Row>, SourceError> {
         while self.lines.advance()? {
             let row = self.read_record()?;

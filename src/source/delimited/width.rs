@@ -2,6 +2,7 @@
 
 use super::records::Records;
 use crate::source::error::refuse;
+use crate::source::lines::Lines;
 use crate::source::shape::ReportColumns;
 use crate::source::{Row, Rows, Shape, SourceError};
 
@@ -28,6 +29,10 @@ pub(super) struct CheckedRows {
 }
 
 impl Rows for CheckedRows {
+    fn lines(&mut self) -> Option<&mut Lines> {
+        self.records.lines()
+    }
+
     fn next_row(&mut self) -> Result<Option<Row>, SourceError> {
         let Some(mut row) = self.records.next_row()? else { return Ok(None) };
         if row.has_misaligned_mark() {

@@ -38,7 +38,7 @@ impl Companies {
         let problem = match (&found[..], wanted) {
             ([only], _) => return Ok(only.id),
             _ if self.value.is_empty() => {
-                return Err(Fault::Lasting(
+                return Err(Fault::Permanent(
                     "Business Central shows no company to the application. Give it a permission set in one.".into(),
                 ));
             }
@@ -47,7 +47,7 @@ impl Companies {
             (_, Some(wanted)) => format!("several companies that are shown as \"{wanted}\""),
         };
         let names = nearest(wanted.unwrap_or_default(), self.value.iter().map(|company| company.name.as_str()), 10);
-        Err(Fault::Lasting(format!(
+        Err(Fault::Permanent(format!(
             "Business Central has {problem}. Set company under [target] to a name such as \"{}\".",
             names.join("\" or \"")
         )))

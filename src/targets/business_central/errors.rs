@@ -16,7 +16,7 @@ pub struct ServerError {
 }
 
 pub fn unreadable_reply() -> Fault {
-    Fault::Passing("the reply was not one of Business Central's".into())
+    Fault::Transient("the reply was not one of Business Central's".into())
 }
 
 impl ServerError {
@@ -82,13 +82,13 @@ impl ServerError {
     pub fn fault(&self) -> Fault {
         let remedy = match (self.class(), self.status) {
             (Class::Busy | Class::Unsure { .. } | Class::Throttled | Class::Expired, _) => {
-                return Fault::Passing(self.cause());
+                return Fault::Transient(self.cause());
             }
             (_, 403) => "Give the application a permission set that allows it.",
             (_, 300..=399 | 404) => "Check BusinessCentralUrl, and company and api under [target].",
             _ => "If the API was changed, mend the template.",
         };
-        Fault::Lasting(format!("Business Central refused the import: {}. {remedy}", self.words()))
+        Fault::Permanent(format!("Business Central refused the import: {}. {remedy}", self.words()))
     }
 }
 

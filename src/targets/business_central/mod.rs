@@ -138,7 +138,7 @@ impl Records for BusinessCentral {
         let mut took = Duration::ZERO;
         let value = match query.by {
             By::Index(index) => self.search(&query.view, index, &query.searches, limits, &mut took).await,
-            By::DuplicateRules => Err(Fault::Lasting("Business Central has no duplicate detection rules.".into())),
+            By::DuplicateRules => Err(Fault::Permanent("Business Central has no duplicate detection rules.".into())),
         };
         Timed { value, took }
     }

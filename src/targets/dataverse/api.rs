@@ -21,7 +21,7 @@ pub struct Api {
 }
 
 pub fn unreadable_reply() -> Fault {
-    Fault::Passing("the reply was not one of Dataverse's".into())
+    Fault::Transient("the reply was not one of Dataverse's".into())
 }
 
 impl Api {

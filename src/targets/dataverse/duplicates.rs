@@ -24,7 +24,7 @@ impl Dataverse {
         let calls: Vec<_> = unsaved.iter().map(|values| vec![self.duplicates_request(view, values)]).collect();
         let replies = self.send(&calls, Load::Read, limits, took).await.map_err(|outcome| match outcome {
             Outcome::NotAttempted(fault) => fault,
-            Outcome::Unknown { cause, .. } => Fault::Passing(cause),
+            Outcome::Unknown { cause, .. } => Fault::Transient(cause),
             _ => unreadable_reply(),
         })?;
         let ids = replies.iter().map(|reply| self.duplicate_ids(view, reply)).collect::<Result<Vec<_>, _>>()?;

@@ -114,14 +114,14 @@ impl ServerError {
     pub fn fault(&self) -> Fault {
         let remedy = match (self.class(), self.status, self.code) {
             (Class::Busy | Class::Unsure { .. } | Class::Throttled | Class::Expired, ..) => {
-                return Fault::Passing(format!("Dataverse answered {}", self.summary()));
+                return Fault::Transient(format!("Dataverse answered {}", self.summary()));
             }
             (.., Some(NOT_A_MEMBER)) => "Register the identity as an application user of the environment.",
             (_, 403, Some(_)) => "Give the application user a security role with that privilege.",
             _ if self.message.is_none() => "Check that DataverseUrl is the environment's own address.",
             _ => "If a table or column was changed, mend the template.",
         };
-        Fault::Lasting(format!("Dataverse refused the import: {}. {remedy}", self.words()))
+        Fault::Permanent(format!("Dataverse refused the import: {}. {remedy}", self.words()))
     }
 }
 

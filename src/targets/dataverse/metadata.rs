@@ -80,7 +80,8 @@ pub fn table(definition: &Json, details: &BTreeMap<String, Json>, money: MoneyPl
             kind: match kind {
                 "UniqueidentifierType" => Some(Kind::Id),
                 "LookupType" | "CustomerType" | "OwnerType" => link(definition, name),
-                "DateTimeType" if name == "modifiedon" => Some(Kind::DateTime { local: true }),
+                "DateTimeType" if ["createdon", "modifiedon"].contains(&name) => Some(Kind::DateTime { local: true }),
+                "BigIntType" if name == "versionnumber" => detailed_kind(kind, &Json::Null, money),
                 _ => details.get(name).and_then(|details| detailed_kind(kind, details, money)),
             }
             .unwrap_or_else(|| Kind::Other(kind.trim_end_matches("Type").into())),

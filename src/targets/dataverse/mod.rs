@@ -37,6 +37,8 @@ const SHORTEST_URL_LIMIT: usize = 2_000;
 
 pub struct Dataverse {
     api: Api,
+    connection: Connection,
+    clock: Clock,
     /// Halved whenever the service, or a gateway before it, finds a URL too long.
     most_filter_characters: AtomicUsize,
 }
@@ -52,8 +54,22 @@ impl Dataverse {
     ) -> Self {
         // People paste the address of the API, or of an app, as often as the environment's.
         let root = format!("{}/api/data/v9.2/", connection.url.origin().ascii_serialization());
-        let client = Client::new(connection, errors::signal_of, ceiling, clock, random);
-        Self { api: Api { client, root, options }, most_filter_characters: query::MOST_FILTER_CHARACTERS.into() }
+        let client = Client::new(connection.clone(), errors::signal_of, ceiling, clock, random);
+        Self {
+            api: Api { client, root, options },
+            connection,
+            clock,
+            most_filter_characters: query::MOST_FILTER_CHARACTERS.into(),
+        }
+    }
+
+    /// The same environment under each of its identities alone.
+    pub fn identities(&self) -> Vec<Self> {
+        let alone = |credential: &_| {
+            let connection = Connection { credentials: vec![Clone::clone(credential)], ..self.connection.clone() };
+            Self::new(connection, TargetOptions::default(), 4, self.clock, fastrand::Rng::with_seed(0))
+        };
+        self.connection.credentials.iter().map(alone).collect()
     }
 
     async fn get(&self, url: &str, limits: Limits, took: &mut Duration) -> Result<Response, Fault> {
@@ -66,7 +82,7 @@ impl Dataverse {
         let reply = odata::fetch(&self.api.client, &request, limits, took).await?;
         if reply.status() == http::StatusCode::URI_TOO_LONG && url.len() > SHORTEST_URL_LIMIT {
             self.most_filter_characters.fetch_min(url.len() / 2, Ordering::Relaxed);
-            return Err(Fault::Passing("a query's URL was too long".into()));
+            return Err(Fault::Transient("a query's URL was too long".into()));
         }
         if reply.status().is_success() { Ok(reply) } else { Err(ServerError::of(&reply).fault()) }
     }

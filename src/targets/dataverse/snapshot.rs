@@ -32,7 +32,7 @@ impl Dataverse {
         for (name, columns) in &needs.tables {
             if !known().any(|other| other == name) {
                 let others = nearest(name, known(), 3).join(", ");
-                return Err(Fault::Lasting(format!(
+                return Err(Fault::Permanent(format!(
                     "There is no table \"{name}\"; the nearest are {others}. Mend the template."
                 )));
             }
@@ -109,7 +109,7 @@ impl Copier<'_> {
             let Some(Json::Array(more)) = page.remove("value") else { return Err(unreadable_reply()) };
             rows.extend(more);
             if rows.len() > MOST_ROWS {
-                return Err(Fault::Lasting(format!(
+                return Err(Fault::Permanent(format!(
                     "{set} has more than the {MOST_ROWS} rows that a snapshot holds. Leave out --lookup-rows, or use \
                      import --dry-run against the environment."
                 )));

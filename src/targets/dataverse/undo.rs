@@ -18,7 +18,8 @@ use super::metadata::text;
 use super::query::Filter;
 use super::values::{RecordReader, RecordWriter, property};
 use super::{Dataverse, describe, write};
-use crate::apply::undo::{Inspected, Part, Referrer, Relation, Removal, Stamp, Undoable};
+use crate::apply::ledger::Stamp;
+use crate::apply::undo::{Inspected, Part, Referrer, Relation, Removal, Undoable};
 use crate::apply::{Change, Outcome, Timed};
 use crate::http::{Load, Request};
 use crate::model::{Column, Fault, Kind, Limits, LinkTarget, Needs, Record, Table, Value, View};
@@ -130,7 +131,7 @@ impl Dataverse {
                 let reply = self.get(&url, limits, &mut Duration::default()).await?;
                 let page: Page = serde_json::from_slice(reply.body()).map_err(|_| unreadable_reply())?;
                 for properties in &page.value {
-                    let changed = |column| Fault::Lasting(format!("The type of {}.{column} has changed.", view.name));
+                    let changed = |column| Fault::Permanent(format!("The type of {}.{column} has changed.", view.name));
                     found.push((reader.read(properties).map_err(changed)?, stamp(properties)));
                 }
                 (next, pages) = (paging.follow(page.next_link)?, pages + 1);
@@ -173,6 +174,14 @@ impl Undoable for Dataverse {
     async fn latest_version(&self, table: &Table, limits: Limits) -> Result<Option<u64>, Fault> {
         let address = format!("{}?$select=versionnumber&$orderby=versionnumber%20desc&$top=1", table.collection);
         Ok(self.list(&address, limits).await?.first().and_then(|record| record["versionnumber"].as_u64()))
+    }
+
+    async fn users(&self, limits: Limits) -> Result<Vec<Uuid>, Fault> {
+        let mut users = Vec::new();
+        for identity in self.identities() {
+            users.push(identity.user(limits).await?);
+        }
+        Ok(users)
     }
 
     async fn relations(&self, tables: &[&str], limits: Limits) -> Result<Vec<Relation>, Fault> {

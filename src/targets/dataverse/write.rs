@@ -85,7 +85,7 @@ pub fn failure(reply: &Response, among: usize, throttled_until: impl FnOnce() ->
     let fault = if class == error.class() {
         error.fault()
     } else {
-        Fault::Passing(format!("a gateway answered {}", error.summary()))
+        Fault::Transient(format!("a gateway answered {}", error.summary()))
     };
     Some(class.outcome(refusal, fault, throttled_until))
 }

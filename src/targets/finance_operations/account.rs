@@ -13,6 +13,7 @@ use super::contents::{Inventory, Reference};
 use super::place::Status;
 use super::reports::{ExecutionError, Finder, Position};
 use crate::apply::ledger::{Entry, RecordCounts};
+use crate::model::{Cause, CauseKind, Failure};
 use crate::template::Mapping;
 
 const MOST_MESSAGES: usize = 3;
@@ -127,26 +128,25 @@ pub fn outcomes<'a>(
         .map(|(group, verdict)| Entry::Counted { table: group.name.as_str().into(), counts: verdict.counts })
         .collect();
     let rows = inventory.rows.iter().map(move |(row, references)| {
-        let (mut errors, mut written) = (Vec::new(), Vec::new());
+        let (mut causes, mut written) = (Vec::new(), Vec::new());
         for &Reference(record, sheet, at) in references {
             let (name, verdict) = (mapping.records[record].name.as_str(), &verdicts[group_of(sheet)]);
+            let refused = |problem| Cause::new(CauseKind::Refused, problem).about_record(name);
             match (verdict.fate((sheet, at)), verdict.messages.get(&(sheet, at))) {
-                (Fate::Imported, _) => written.push(name),
-                (Fate::Refused, Some(messages)) => errors.push(format!("{name} was refused: {}.", messages.join(". "))),
-                (Fate::Refused, None) => {
-                    errors.push(format!("{name} was not imported; see the job {job} for the cause."))
+                (Fate::Imported, _) => written.push(name.into()),
+                (Fate::Refused, Some(messages)) => causes.push(refused("was refused: {}").with(messages.join(". "))),
+                (Fate::Refused, None) => causes
+                    .push(refused("was not imported by the job {}").with(job).remedy("see that job for the cause")),
+                (Fate::Unknown, _) => {
+                    let problem = "may or may not have been imported: the job {} did not account for every record";
+                    causes.push(refused(problem).with(job).remedy("importing the row again is safe"));
                 }
-                (Fate::Unknown, _) => errors.push(format!(
-                    "{name} may or may not have been imported: the job {job} did not account for every record. \
-                     Importing the row again is safe."
-                )),
             }
         }
-        if errors.is_empty() {
+        if causes.is_empty() {
             return Entry::Succeeded { row: *row, records: Vec::new() };
         }
-        errors.extend((!written.is_empty()).then(|| format!("Already written: {}.", written.join(", "))));
-        Entry::Failed { row: *row, error: errors.join(" "), records: Vec::new() }
+        Entry::failed(*row, Failure { written, ..causes.into() })
     });
     Some(rows.chain(counted))
 }

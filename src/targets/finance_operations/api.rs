@@ -64,7 +64,7 @@ pub fn quotable(text: &str) -> String {
 }
 
 pub fn unreadable_reply() -> Fault {
-    Fault::Passing("the reply was not one of Finance and Operations'".into())
+    Fault::Transient("the reply was not one of Finance and Operations'".into())
 }
 
 fn signal_of(response: &Response) -> Signal {
@@ -94,7 +94,7 @@ impl From<Trouble> for Fault {
     fn from(trouble: Trouble) -> Self {
         let (status, words) = match trouble {
             Trouble::NotDone(fault) => return fault,
-            Trouble::Unsure { cause, .. } => return Self::Passing(cause),
+            Trouble::Unsure { cause, .. } => return Self::Transient(cause),
             Trouble::Refused { status, words } => (status, words),
         };
         let remedy = match (status, &words) {
@@ -103,7 +103,7 @@ impl From<Trouble> for Fault {
             _ => "",
         };
         let words = words.map(|words| format!(": {words}")).unwrap_or_default();
-        Self::Lasting(format!("Finance and Operations refused the import (HTTP {status}){words}.{remedy}"))
+        Self::Permanent(format!("Finance and Operations refused the import (HTTP {status}){words}.{remedy}"))
     }
 }
 

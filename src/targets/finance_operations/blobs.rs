@@ -21,8 +21,8 @@ struct Writable {
 fn fault(status: StatusCode) -> Fault {
     match status.as_u16() {
         // A signature that has expired is replaced on the next attempt.
-        status @ (403 | 408 | 429 | 500.. | ..300) => Fault::Passing(format!("blob storage answered HTTP {status}")),
-        status => Fault::Lasting(format!("The blob storage of Finance and Operations answered HTTP {status}.")),
+        status @ (403 | 408 | 429 | 500.. | ..300) => Fault::Transient(format!("blob storage answered HTTP {status}")),
+        status => Fault::Permanent(format!("The blob storage of Finance and Operations answered HTTP {status}.")),
     }
 }
 
@@ -66,7 +66,7 @@ impl Api {
             url.scheme() == "https" || (carries_credentials_safely(url) && self.connection.url.scheme() == "http")
         };
         let url = Url::parse(url).ok().filter(is_safe).ok_or_else(|| {
-            Fault::Lasting("Finance and Operations named a storage address without HTTPS, which was not used.".into())
+            Fault::Permanent("Finance and Operations named a storage address without HTTPS, which was not used.".into())
         })?;
         Ok(shared::request(method, url.as_str()))
     }
@@ -78,9 +78,9 @@ impl Api {
             Ok(Ok(reply)) => Ok(reply),
             Ok(Err(error)) => {
                 let cause = error.cause();
-                Err(Fault::Passing(format!("blob storage could not be reached: {cause}")))
+                Err(Fault::Transient(format!("blob storage could not be reached: {cause}")))
             }
-            Err(_) => Err(Fault::Passing("a transfer with blob storage did not fit into SafeWindowSeconds".into())),
+            Err(_) => Err(Fault::Transient("a transfer with blob storage did not fit into SafeWindowSeconds".into())),
         }
     }
 }

@@ -27,12 +27,12 @@ impl Driver<'_, '_> {
         let group = |name: &str, sheets| Group { name: name.into(), sheets, ..Group::default() };
         match &self.target.options.composite {
             Some(name) => vec![Group { is_composite: true, ..group(name, present.collect()) }],
-            None => present.map(|view| group(&self.work.mapping.views[view].name, vec![view])).collect(),
+            None => present.map(|view| group(&self.work.task.mapping.views[view].name, vec![view])).collect(),
         }
     }
 
     fn file_name(&self, group: &Group, kind: &str) -> String {
-        format!("call-{}/{}-{kind}", self.place.calls, self.work.mapping.views[group.sheets[0]].table.collection)
+        format!("call-{}/{}-{kind}", self.place.calls, self.work.task.mapping.views[group.sheets[0]].table.collection)
     }
 
     async fn ask<T: serde::de::DeserializeOwned>(&self, action: &str, group: &Group) -> Step<T> {
@@ -50,7 +50,7 @@ impl Driver<'_, '_> {
     }
 
     pub async fn collect(&mut self, status: Status, first: usize, awaited_since: Option<Timestamp>) -> Step {
-        self.work.turn.take(&self.target.api.base).await?;
+        self.work.task.lock.take(&self.target.api.base).await?;
         let path = self.path(INVENTORY);
         let inventory: Inventory = document::decode(&path, &self.kept(&path).await?)?;
         let groups = self.groups(&inventory);
@@ -95,12 +95,12 @@ impl Driver<'_, '_> {
         }
         for group in &mut groups {
             for kind in [STAGING_FILE, KEYS_FILE] {
-                let file = self.work.store.get(&self.path(&self.file_name(group, kind))).await?;
+                let file = self.work.task.store.get(&self.path(&self.file_name(group, kind))).await?;
                 group.files.extend(file.map(|file| file.bytes));
             }
         }
         let findings = Findings { status, details: self.details(&id).await?, errors: reports::errors(&text), groups };
-        let Some(entries) = account::outcomes(&findings, inventory, self.work.mapping, &id) else {
+        let Some(entries) = account::outcomes(&findings, inventory, self.work.task.mapping, &id) else {
             let words =
                 findings.errors.first().map(|error| format!(": {}", quotable(&error.message))).unwrap_or_default();
             self.place.stage = Stage::Built;
@@ -118,6 +118,6 @@ impl Driver<'_, '_> {
     pub async fn finish_package(&mut self) -> Step {
         (self.place.packages_done, self.place.calls) = (self.place.packages_done + 1, 0);
         self.enter(Stage::Unbuilt).await?;
-        Ok(self.work.turn.give_back().await?)
+        Ok(self.work.task.lock.give_back().await?)
     }
 }

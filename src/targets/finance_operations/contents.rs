@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::apply::ledger::Entry;
-use crate::model::{Kind, Value, key};
+use crate::model::{Cause, Kind, Value, key};
 use crate::source::Row;
 use crate::template::{Draft, Mapped, Mapping, Reading, Source};
 
@@ -70,7 +70,7 @@ fn is_in_xml(letter: char) -> bool {
     !matches!(letter, '\0'..='\u{8}' | '\u{b}' | '\u{c}' | '\u{e}'..='\u{1f}' | '\u{fffe}' | '\u{ffff}')
 }
 
-fn item(mut draft: Draft, mapping: &Mapping) -> Result<Item, String> {
+fn item(mut draft: Draft, mapping: &Mapping) -> Result<Item, Cause> {
     let record = &mapping.records[draft.record];
     let view = &mapping.views[record.view];
     draft.assignments.sort_by_key(|assignment| assignment.column);
@@ -79,11 +79,9 @@ fn item(mut draft: Draft, mapping: &Mapping) -> Result<Item, String> {
         let Source::Value(value) = &assignment.source else { unreachable!("the template check refuses links") };
         let text = text(value, &view.column(assignment.column).kind);
         if let Some(letter) = text.chars().find(|letter| !is_in_xml(*letter)) {
-            let label = &record.fields[assignment.field].label;
-            return Err(format!(
-                "{label}: holds the character U+{:04X}, which no package can carry; remove it.",
-                letter as u32
-            ));
+            let cause = Cause::bad_value("holds the character U+{}, which no package can carry")
+                .with(format!("{:04X}", letter as u32));
+            return Err(cause.about(&record.fields[assignment.field].subject).remedy("remove it"));
         }
         if record.key.is_some_and(|index| view.indexes[index].contains(&assignment.column)) {
             key.push(text.clone());
@@ -104,22 +102,23 @@ pub fn items(
     reading: &Reading,
     is_composite: bool,
 ) -> Result<Vec<Item>, Entry> {
-    let failed = |error| Entry::Failed { row: index, error, records: Vec::new() };
+    let failed = |cause: Cause| Entry::failed(index, cause);
     let items: Vec<_> = match mapping.map(row, reading) {
         Mapped::Skipped(reason) => return Err(Entry::skipped(index, reason)),
-        Mapped::Failed(error) => return Err(failed(error)),
+        Mapped::Failed(failure) => return Err(Entry::failed(index, failure)),
         Mapped::Drafts(drafts) => {
             drafts.into_iter().map(|draft| item(draft, mapping)).collect::<Result<_, _>>().map_err(failed)?
         }
     };
     let name = |record: usize| &mapping.records[record].name;
     if is_composite && items[0].record != 0 {
-        return Err(failed(format!("{} is skipped, so {} has no document to go in.", name(0), name(items[0].record))));
+        let cause = Cause::bad_value("{} is skipped, so {} has no document to go in");
+        return Err(failed(cause.with(name(0)).with(name(items[0].record))));
     }
     for (at, item) in items.iter().enumerate() {
         if let Some(other) = items[..at].iter().find(|other| other.claim == item.claim && other.digest != item.digest) {
-            let (one, other) = (name(other.record), name(item.record));
-            return Err(failed(format!("{one} and {other} have the same key and different values; make them agree.")));
+            let cause = Cause::bad_value("{} and {} have the same key and different values");
+            return Err(failed(cause.with(name(other.record)).with(name(item.record)).remedy("make them agree")));
         }
     }
     Ok(items)

@@ -89,7 +89,7 @@ impl FinanceOperations {
         let (mut schema, company) = (Schema::default(), self.company());
         let companies = self.optional::<IgnoredAny>("data/LegalEntities", ("LegalEntityId", company), limits).await?;
         if companies.is_some_and(|found| found.is_empty()) {
-            return Err(Fault::Lasting(format!("There is no company \"{company}\". Give its id, such as USMF.")));
+            return Err(Fault::Permanent(format!("There is no company \"{company}\". Give its id, such as USMF.")));
         }
         for (name, wanted) in &needs.tables {
             let Some(entity) = self.entity(name, limits).await? else {
@@ -106,13 +106,13 @@ impl FinanceOperations {
             && self.entity(name, limits).await?.is_none()
         {
             let hint = did_you_mean(name, self.entity_names(limits).await?.iter().map(String::as_str));
-            return Err(Fault::Lasting(format!("There is no composite entity \"{name}\".{hint}")));
+            return Err(Fault::Permanent(format!("There is no composite entity \"{name}\".{hint}")));
         }
         if let Some(text) = &self.options.manifest {
             let tables = schema.tables.values().map(|table| &table.name).filter(|_| self.options.composite.is_none());
-            let exported = Exported::parse(text).map_err(Fault::Lasting)?;
+            let exported = Exported::parse(text).map_err(Fault::Permanent)?;
             for name in tables.chain(&self.options.composite) {
-                exported.entry(name).map_err(Fault::Lasting)?;
+                exported.entry(name).map_err(Fault::Permanent)?;
             }
         }
         if self.is_dry_run {

@@ -10,24 +10,23 @@ use super::FinanceOperations;
 use super::api::Trouble;
 use super::place::{Place, Stage};
 use crate::apply::ledger::Entry;
-use crate::apply::{Advance, Wait, Work};
-use crate::model::{Fault, Limits, backoff};
+use crate::apply::{ImportWork, Stop, Wait};
+use crate::model::{Fault, Limits};
 use crate::store::{Condition, StoreError, document};
 
 pub struct Driver<'a, 'w> {
     pub target: &'a FinanceOperations,
-    pub work: &'a mut Work<'w>,
+    pub work: &'a mut ImportWork<'w>,
     pub place: Place,
     pub limits: Limits,
     /// Long steps start only before this, so that they have half the window at least.
     half_time: Timestamp,
 }
 
-/// Why an invocation ends.
+/// Why an invocation ends. A fault becomes a [`Stop`] only at the top, where those in a row are counted.
 pub enum Pause {
-    Advance(Advance),
+    Stop(Stop),
     Fault(Fault),
-    Store(StoreError),
 }
 
 pub type Step<T = ()> = Result<T, Pause>;
@@ -46,48 +45,46 @@ impl From<Trouble> for Pause {
 
 impl From<StoreError> for Pause {
     fn from(error: StoreError) -> Self {
-        Self::Store(error)
+        Self::Stop(error.into())
     }
 }
 
 impl<'a, 'w> Driver<'a, 'w> {
-    pub fn new(target: &'a FinanceOperations, work: &'a mut Work<'w>) -> Result<Self, StoreError> {
+    pub fn new(target: &'a FinanceOperations, work: &'a mut ImportWork<'w>) -> Result<Self, StoreError> {
         let place = Option::<Place>::deserialize(&work.ledger.progress().place);
-        let place = place.map_err(|_| document::damaged(&format!("{}/ledger", work.folder)))?.unwrap_or_default();
-        let half_time = work.clock.now() + work.clock.until(work.deadline) / 2;
-        Ok(Self { target, place, limits: Limits::until(work.deadline), half_time, work })
+        let place = place.map_err(|_| document::damaged(&format!("{}/ledger", work.task.folder)))?.unwrap_or_default();
+        let half_time = work.budget.now() + work.budget.time_left() / 2;
+        Ok(Self { target, place, limits: work.budget.limits(), half_time, work })
     }
 
-    pub async fn run(mut self) -> Result<Advance, StoreError> {
-        let pause = loop {
-            if let Err(pause) = self.step().await {
-                break pause;
+    pub async fn run(mut self) -> Result<(), Stop> {
+        while !self.is_done() {
+            match self.step().await {
+                Ok(()) => *self.work.notes = serde_json::Value::Null,
+                Err(Pause::Fault(fault)) => return Err(self.work.stop_after(fault)),
+                Err(Pause::Stop(stop)) => {
+                    self.work.notes.take();
+                    return Err(stop);
+                }
             }
-        };
-        let failures = self.work.notes.take().as_u64().unwrap_or(0) as u32 + 1;
-        Ok(match pause {
-            Pause::Store(error) => return Err(error),
-            Pause::Advance(advance) => advance,
-            Pause::Fault(Fault::Lasting(message)) => Advance::Failed(message),
-            Pause::Fault(Fault::Throttled(until)) => Advance::WaitUntil(until, Wait::Throttled),
-            Pause::Fault(Fault::Passing(cause)) => {
-                *self.work.notes = failures.into();
-                Advance::WaitUntil(self.now() + backoff(failures + 2, &mut self.work.random), Wait::Outage(cause))
-            }
-        })
+        }
+        Ok(())
+    }
+
+    fn is_done(&self) -> bool {
+        self.place.packages_done == self.place.packages_planned && self.place.next_row == self.work.task.rows.total()
     }
 
     async fn step(&mut self) -> Step {
-        if let Some((cause, _)) = self.place.stop.as_ref().filter(|(_, resumes)| *resumes == self.work.resumes) {
-            return Err(Pause::Advance(Advance::Failed(cause.clone())));
+        if let Some((cause, _)) = self.place.stop.as_ref().filter(|(_, resumes)| *resumes == self.work.task.resumes) {
+            return Err(Pause::Stop(Stop::Failed(cause.clone())));
         }
         let is_between_plans = self.place.packages_done == self.place.packages_planned;
-        if is_between_plans && self.place.next_row == self.work.rows.total() {
-            return Err(Pause::Advance(Advance::Done));
-        }
         let is_long = !matches!(self.place.stage, Stage::Called { .. });
-        if self.work.stop.is_cancelled() || self.now() > if is_long { self.half_time } else { self.work.deadline } {
-            return Err(Pause::Advance(Advance::Continue));
+        if self.work.budget.stop.is_cancelled()
+            || self.now() > if is_long { self.half_time } else { self.work.budget.deadline }
+        {
+            return Err(Pause::Stop(Stop::OutOfTime));
         }
         match self.place.stage.clone() {
             _ if is_between_plans => self.plan().await,
@@ -99,7 +96,7 @@ impl<'a, 'w> Driver<'a, 'w> {
     }
 
     pub fn now(&self) -> Timestamp {
-        self.work.clock.now()
+        self.work.budget.now()
     }
 
     /// Saves the place, in one piece with all that has been recorded. Fails if another process has taken over.
@@ -115,7 +112,7 @@ impl<'a, 'w> Driver<'a, 'w> {
 
     /// Fails the run. Only a person's retry gets past this, and a repeated invocation does not.
     pub async fn stop(&mut self, cause: String) -> Step {
-        self.place.stop = Some((cause, self.work.resumes));
+        self.place.stop = Some((cause, self.work.task.resumes));
         self.save().await
     }
 
@@ -128,7 +125,7 @@ impl<'a, 'w> Driver<'a, 'w> {
     pub fn wait(&self, since: Timestamp, wait: Wait) -> Step {
         let waited = self.now().duration_since(since).unsigned_abs();
         let delay = (waited / 5).clamp(Duration::from_secs(1), Duration::from_secs(30));
-        Err(Pause::Advance(Advance::WaitUntil(self.now() + delay, wait)))
+        Err(Pause::Stop(Stop::Wait(self.now() + delay, wait)))
     }
 
     /// From 1.
@@ -138,14 +135,14 @@ impl<'a, 'w> Driver<'a, 'w> {
 
     /// Of the present package's file with this name.
     pub fn path(&self, name: &str) -> String {
-        format!("{}/packages/{:04}/{name}", self.work.folder, self.package_number())
+        format!("{}/packages/{:04}/{name}", self.work.task.folder, self.package_number())
     }
 
     pub async fn keep(&self, name: &str, bytes: Bytes) -> Step {
-        Ok(self.work.store.put(&self.path(name), bytes, Condition::Always).await.map(drop)?)
+        Ok(self.work.task.store.put(&self.path(name), bytes, Condition::Always).await.map(drop)?)
     }
 
     pub async fn kept(&self, path: &str) -> Step<Bytes> {
-        Ok(self.work.store.get(path).await?.ok_or_else(|| document::damaged(path))?.bytes)
+        Ok(self.work.task.store.get(path).await?.ok_or_else(|| document::damaged(path))?.bytes)
     }
 }

@@ -11,7 +11,7 @@ use super::api::{Trouble, WRITE};
 use super::driver::{Driver, Pause, Step};
 use super::place::{Doubt, Stage, Status};
 use super::prepare::PACKAGE;
-use crate::apply::{Advance, Wait};
+use crate::apply::{Stop, Wait};
 use crate::http::Load;
 use crate::model::Fault;
 use crate::store::{Condition, document};
@@ -26,7 +26,7 @@ const PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(10);
 impl Driver<'_, '_> {
     /// Of the latest call. The environment shows it as the job id.
     pub fn execution_id(&self) -> String {
-        format!("reach-import-{}-{}-{}", self.work.tracking_id, self.package_number(), self.place.calls)
+        format!("reach-import-{}-{}-{}", self.work.task.tracking_id, self.package_number(), self.place.calls)
     }
 
     pub async fn details(&self, id: &str) -> Result<Vec<Detail>, Trouble> {
@@ -53,16 +53,17 @@ impl Driver<'_, '_> {
     }
 
     async fn take_turn(&self) -> Step {
-        match self.work.turn.take(&self.target.api.base).await? {
+        match self.work.task.lock.take(&self.target.api.base).await? {
             true => Ok(()),
-            false => Err(Pause::Advance(Advance::WaitUntil(self.now() + ASK_FOR_TURN_EVERY, Wait::OtherImports))),
+            false => Err(Pause::Stop(Stop::Wait(self.now() + ASK_FOR_TURN_EVERY, Wait::OtherImports))),
         }
     }
 
     /// A run that failed or was canceled gave up its turn, but its execution goes on.
     async fn wait_for_abandoned_execution(&self) -> Step {
-        let last = document::load::<(String, Timestamp)>(self.work.store, &self.last_execution_path()).await?;
-        let Some(((id, at), _)) = last.filter(|((id, _), _)| !id.contains(&self.work.tracking_id.to_string())) else {
+        let last = document::load::<(String, Timestamp)>(self.work.task.store, &self.last_execution_path()).await?;
+        let Some(((id, at), _)) = last.filter(|((id, _), _)| !id.contains(&self.work.task.tracking_id.to_string()))
+        else {
             return Ok(());
         };
         match self.look_for(&id).await? {
@@ -98,7 +99,7 @@ impl Driver<'_, '_> {
 
         self.place.calls += 1;
         let (id, at) = (self.execution_id(), self.now());
-        self.work.store.put(&self.last_execution_path(), document::encode(&(&id, at)), Condition::Always).await?;
+        self.work.task.store.put(&self.last_execution_path(), document::encode(&(&id, at)), Condition::Always).await?;
         self.enter(Stage::Called { at, doubt: Some(Doubt::default()) }).await?;
         let parameters = json!({
             "packageUrl": url, "definitionGroupId": project, "executionId": id, "execute": true,
@@ -123,12 +124,12 @@ impl Driver<'_, '_> {
         self.enter(Stage::Built).await?;
         let Some(doublings) = self.place.refusals.checked_sub(1) else { return Err(Fault::from(refusal).into()) };
         let wait = Wait::Service(format!("accept package {}, which it has refused so far", self.package_number()));
-        Err(Pause::Advance(Advance::WaitUntil(self.now() + PAUSE_AFTER_REFUSAL * (1 << doublings), wait)))
+        Err(Pause::Stop(Stop::Wait(self.now() + PAUSE_AFTER_REFUSAL * (1 << doublings), wait)))
     }
 
     pub async fn follow(&mut self, at: Timestamp, doubt: Option<Doubt>) -> Step {
         // Keeps the turn. If it has lapsed, its new holder waits for this execution all the same.
-        self.work.turn.take(&self.target.api.base).await?;
+        self.work.task.lock.take(&self.target.api.base).await?;
         let (id, number) = (self.execution_id(), self.package_number());
         match (self.look_for(&id).await?, doubt) {
             (None, Some(doubt)) => self.miss(at, doubt).await,
@@ -140,7 +141,7 @@ impl Driver<'_, '_> {
                 _,
             ) => self.enter(Stage::Ended { status, collected: 0, awaited_since: None }).await,
             _ if self.now() < at + LONGEST_EXECUTION => self.wait(at, Wait::Service(format!("run package {number}"))),
-            _ => Err(Fault::Lasting(format!(
+            _ => Err(Fault::Permanent(format!(
                 "The job {id} has not ended in 24 hours. Look at it under Data management > Job history, and retry \
                  once it has ended or been canceled."
             ))

@@ -20,10 +20,9 @@ mod reports;
 
 use async_trait::async_trait;
 
-use crate::apply::{Advance, Target, Work};
+use crate::apply::{ImportWork, Stop, Target};
 use crate::http::Connection;
 use crate::model::{Clock, Fault, Limits, Needs, Schema};
-use crate::store::StoreError;
 use crate::template::TargetOptions;
 use api::Api;
 pub use api::base_url;
@@ -56,7 +55,7 @@ impl Target for FinanceOperations {
         self.describe(needs, limits).await
     }
 
-    async fn advance(&self, work: &mut Work<'_>) -> Result<Advance, StoreError> {
+    async fn advance(&self, work: &mut ImportWork<'_>) -> Result<(), Stop> {
         driver::Driver::new(self, work)?.run().await
     }
 }

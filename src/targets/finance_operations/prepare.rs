@@ -12,7 +12,7 @@ use super::manifest::{self, Exported};
 use super::package::Package;
 use super::place::Stage;
 use super::plan::Plan;
-use crate::apply::Advance;
+use crate::apply::Stop;
 use crate::apply::ledger::Entry;
 use crate::http::Load;
 use crate::model::Fault;
@@ -22,7 +22,6 @@ pub const PACKAGE: &str = "package.zip";
 pub const INVENTORY: &str = "rows.json";
 const LONGEST_PROJECT_NAME: usize = 60;
 const ROWS_BETWEEN_PAUSES: usize = 1_000;
-const SAVE_BYTES: usize = 4 << 20;
 
 /// The number of the first package, and the rows of each.
 type StoredPlan = (u32, Vec<RoaringBitmap>);
@@ -35,7 +34,7 @@ impl Driver<'_, '_> {
     /// A template that writes other fields gets another project, since a composite's cannot be overwritten.
     pub fn project(&self) -> String {
         self.target.options.project.clone().unwrap_or_else(|| {
-            let views = &self.work.mapping.views;
+            let views = &self.work.task.mapping.views;
             let fields = views.iter().flat_map(|view| view.table.columns.iter().map(|column| &*column.name));
             let digest = xxhash_rust::xxh3::xxh3_64(fields.collect::<Vec<_>>().join(",").as_bytes()) as u32;
             let name: String =
@@ -45,7 +44,7 @@ impl Driver<'_, '_> {
     }
 
     fn plan_path(&self) -> String {
-        format!("{}/packages/plan-{}.json", self.work.folder, self.place.plan)
+        format!("{}/packages/plan-{}.json", self.work.task.folder, self.place.plan)
     }
 
     /// Hands on each unfinished row's records. A row that has none gets its outcome here.
@@ -60,15 +59,18 @@ impl Driver<'_, '_> {
             if count % ROWS_BETWEEN_PAUSES == 0 {
                 // Lets the run renew its lease.
                 tokio::task::yield_now().await;
-                if work.ledger.unsaved_bytes() > SAVE_BYTES {
-                    work.ledger.save().await?;
-                }
+                work.ledger.save_if_full().await?;
             }
             let mut items = None;
             if work.ledger.progress().is_due(index) {
-                let (first, rows) = work.rows.rows_around(index).await?;
-                let read =
-                    contents::items(index, &rows[(index - first) as usize], work.mapping, work.reading, is_composite);
+                let (first, rows) = work.task.rows.rows_around(index).await?;
+                let read = contents::items(
+                    index,
+                    &rows[(index - first) as usize],
+                    work.task.mapping,
+                    work.task.reading,
+                    is_composite,
+                );
                 items = read.map_err(|outcome| work.ledger.record(&outcome)).ok();
             }
             if take(index, items).is_break() {
@@ -83,12 +85,12 @@ impl Driver<'_, '_> {
         let allowed = self.work.row_limit.unwrap_or(u32::MAX);
         // What is left of the limit would make a small package.
         if self.work.row_limit.is_some() && self.work.rows_taken > 0 {
-            return Err(Pause::Advance(Advance::Continue));
+            return Err(Pause::Stop(Stop::OutOfTime));
         }
-        let (first, clock) = (self.place.next_row, self.work.clock);
-        let (end_by, stop) = (clock.now() + clock.until(self.work.deadline) / 3, self.work.stop.clone());
+        let (first, clock) = (self.place.next_row, self.work.budget.clock);
+        let (end_by, stop) = (clock.now() + clock.until(self.work.budget.deadline) / 3, self.work.budget.stop.clone());
         let (mut plan, mut next_row) = (Plan::default(), first);
-        self.read_rows(first..self.work.rows.total().min(first.saturating_add(allowed)), |index, items| {
+        self.read_rows(first..self.work.task.rows.total().min(first.saturating_add(allowed)), |index, items| {
             items.inspect(|items| plan.add(index, items));
             next_row = index + 1;
             let is_over = plan.is_full() || clock.now() > end_by || stop.is_cancelled();
@@ -107,7 +109,7 @@ impl Driver<'_, '_> {
             self.place.plan = Uuid::from_u128(self.work.random.u128(..));
             self.place.packages_planned += packages.len() as u32;
             let stored: StoredPlan = (self.package_number(), packages);
-            self.work.store.put(&self.plan_path(), document::encode(&stored), Condition::Always).await?;
+            self.work.task.store.put(&self.plan_path(), document::encode(&stored), Condition::Always).await?;
         }
         self.save().await
     }
@@ -116,7 +118,7 @@ impl Driver<'_, '_> {
         let path = self.plan_path();
         let (first, packages): StoredPlan = document::decode(&path, &self.kept(&path).await?)?;
         let rows = packages.into_iter().nth((self.package_number() - first) as usize);
-        let mut contents = Contents::new(self.work.mapping);
+        let mut contents = Contents::new(self.work.task.mapping);
         self.read_rows(rows.ok_or_else(|| document::damaged(&path))?.into_iter(), |index, items| {
             items.into_iter().for_each(|items| contents.add(index, items));
             ControlFlow::Continue(())
@@ -134,7 +136,7 @@ impl Driver<'_, '_> {
     }
 
     async fn package(&mut self, contents: Contents) -> Step<Package> {
-        let (options, views) = (&self.target.options, &self.work.mapping.views);
+        let (options, views) = (&self.target.options, &self.work.task.mapping.views);
         let mut order: Vec<_> = (0..views.len()).filter(|view| !contents.records[*view].is_empty()).collect();
         if self.is_composite() {
             order.truncate(1);
@@ -156,9 +158,9 @@ impl Driver<'_, '_> {
         let (entries, project) = (order.iter().map(entry).collect::<Vec<_>>(), self.project());
         let format =
             options.format.as_deref().unwrap_or(if self.is_composite() { "XML-Attribute" } else { "XML-Element" });
-        let exported = options.manifest.as_deref().map(Exported::parse).transpose().map_err(Fault::Lasting)?;
+        let exported = options.manifest.as_deref().map(Exported::parse).transpose().map_err(Fault::Permanent)?;
         Ok(Package {
-            manifest: manifest::manifest(&project, format, &entries, exported.as_ref()).map_err(Fault::Lasting)?,
+            manifest: manifest::manifest(&project, format, &entries, exported.as_ref()).map_err(Fault::Permanent)?,
             header: manifest::header(&project),
             files: entries.into_iter().map(|entry| entry.file).zip(order).collect(),
             views: views.clone(),

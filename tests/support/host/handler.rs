@@ -4,8 +4,8 @@ use std::fs::{self, File};
 use std::net::TcpListener;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
 use tempfile::NamedTempFile;
@@ -24,9 +24,9 @@ pub struct Launch {
     pub client: reqwest::Client,
 }
 
-struct Process {
+pub struct Process {
     child: Child,
-    address: String,
+    pub address: String,
     ready_after: Duration,
 }
 
@@ -40,6 +40,8 @@ impl Drop for Process {
 pub struct Handler {
     launch: Launch,
     process: Mutex<Process>,
+    /// Those that serve one invocation each.
+    others: Mutex<Vec<Weak<Mutex<Process>>>>,
     restarting: tokio::sync::Mutex<()>,
     stopped: AtomicBool,
     output: NamedTempFile,
@@ -49,7 +51,14 @@ impl Handler {
     pub(super) async fn start(launch: Launch) -> Self {
         let output = NamedTempFile::new().unwrap();
         let process = Mutex::new(launch.until_ready(&output).await);
-        Self { launch, process, restarting: Default::default(), stopped: AtomicBool::new(false), output }
+        Self {
+            launch,
+            process,
+            others: Mutex::default(),
+            restarting: Default::default(),
+            stopped: AtomicBool::new(false),
+            output,
+        }
     }
 
     pub fn process_id(&self) -> u32 {
@@ -68,9 +77,19 @@ impl Handler {
 
     /// Kills it without warning. It is started again for the next invocation.
     pub fn kill(&self) {
+        for other in self.others.lock().unwrap().drain(..).filter_map(|other| other.upgrade()) {
+            other.lock().unwrap().child.kill().unwrap();
+        }
         let child = &mut self.process.lock().unwrap().child;
         child.kill().unwrap();
         child.wait().unwrap();
+    }
+
+    /// It is killed when it is dropped. None once the host has stopped.
+    pub(super) async fn start_another(&self) -> Option<Arc<Mutex<Process>>> {
+        let process = Arc::new(Mutex::new(self.launch.until_ready(&self.output).await));
+        self.others.lock().unwrap().push(Arc::downgrade(&process));
+        Some(process).filter(|_| !self.stopped.load(Ordering::Relaxed))
     }
 
     pub(super) fn stop(&self) {

@@ -1,0 +1,42 @@
+//! What other imports stand by, among the values and records that an undo would take back.
+
+use super::plan::Item;
+use crate::apply::ledger::Leftover;
+use crate::history::{Excerpt, Mention, Position, RecordHash};
+
+/// The history since the import that is undone.
+pub struct Later {
+    pub history: Excerpt,
+    pub import: Position,
+}
+
+impl Later {
+    fn mentions<'a>(&'a self, item: &Item) -> impl Iterator<Item = Mention<'a>> + use<'a> {
+        let hashes = item.delta_key.into_iter().chain([RecordHash::of(&item.table, item.id)]);
+        let mentions = hashes.flat_map(|hash| self.history.mentions(hash));
+        mentions.filter(|it| !it.is_undone() && !it.is_of(&self.import))
+    }
+
+    /// Whatever names a record that the import created has come after it.
+    pub(super) fn keeps_record(&self, item: &Item) -> Option<Leftover> {
+        Some(confirmed(self.mentions(item).next()?, "lists this record too"))
+    }
+
+    /// An import that ran beside this one may have come first, so there only the value shows whose it is.
+    /// That is not enough for a write that may never have landed.
+    pub(super) fn keeps_value(&self, item: &Item, column: &str) -> Option<Leftover> {
+        let is_after = |it: &Mention| {
+            it.shares_pipeline(&self.import) || self.import.ended.as_ref().is_some_and(|end| it.is_after(end))
+        };
+        let mut mentions = self.mentions(item).filter(|it| it.covers(&item.table, column));
+        let later =
+            mentions.find(|it| it.is_newer(&self.import, &self.import) && (item.is_in_doubt || is_after(it)))?;
+        Some(confirmed(later, "gives this value too"))
+    }
+}
+
+fn confirmed(by: Mention, what: &str) -> Leftover {
+    let import = by.run().map_or("A later import".into(), |id| format!("The later import {id}"));
+    let reason = format!("{import} {what}. To take it back, undo that import, and then this one again.");
+    Leftover { reason, is_confirmed: true, ..Leftover::default() }
+}
