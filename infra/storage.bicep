@@ -46,7 +46,7 @@ resource queues 'Microsoft.Storage/storageAccounts/queueServices@2023-05-01' = {
   ]
 }
 
-// Templates, index blobs, leases and the drop folders lie outside these prefixes, and stay.
+// Templates, baselines, the record history, leases and the drop folders lie outside these prefixes, and stay.
 resource retention 'Microsoft.Storage/storageAccounts/managementPolicies@2023-05-01' = {
   parent: account
   name: 'default'
@@ -60,7 +60,7 @@ resource retention 'Microsoft.Storage/storageAccounts/managementPolicies@2023-05
           definition: {
             filters: {
               blobTypes: ['blockBlob']
-              prefixMatch: ['imports/runs/', 'imports/index/runs/', 'inbox/']
+              prefixMatch: ['imports/runs/', 'imports/index/runs/', 'imports/index/files/', 'inbox/']
             }
             actions: { baseBlob: { delete: { daysAfterModificationGreaterThan: retentionDays } } }
           }

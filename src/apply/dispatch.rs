@@ -38,7 +38,7 @@ impl Backlog<'_> {
         early_write
             .or_else(|| self.read())
             .or_else(full_write)
-            .or_else(|| self.write(false).filter(|_| !self.window.known.is_reading()))
+            .or_else(|| self.write(false).filter(|_| !self.window.cache.is_reading()))
     }
 
     fn queued_writes(&self) -> usize {
@@ -46,7 +46,7 @@ impl Backlog<'_> {
     }
 
     fn read(&self) -> Option<(Next, Duration)> {
-        let (view, by, count) = self.window.known.wanted().max_by_key(|(.., count)| *count)?;
+        let (view, by, count) = self.window.cache.wanted().max_by_key(|(.., count)| *count)?;
         let speed = self.pace.speed(Call::Read, &self.mapping.views[view].name);
         let share = (self.rows_to_come + count).div_ceil(self.capacity).max(FEWEST_SEARCHES);
         let size = speed.size(self.time_left).min(share).min(count);
@@ -65,7 +65,7 @@ impl Backlog<'_> {
 
     fn write(&self, must_be_full: bool) -> Option<(Next, Duration)> {
         let sized = self.window.outbox.lanes().map(|(lane, first_row, length)| {
-            (lane, first_row, length, lane.care.most_writes(self.write_size(lane.view)))
+            (lane, first_row, length, lane.isolation.most_writes(self.write_size(lane.view)))
         });
         let (lane, _, length, size) = sized
             .filter(|(.., length, size)| !must_be_full || length >= size)

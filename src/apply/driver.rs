@@ -13,7 +13,7 @@ use super::ledger::Entry;
 use super::pace::{Call, Pace};
 use super::records::{Batch, Outcome, Records, Timed};
 use super::undo::Undoable;
-use super::window::{Care, Reading, Sending, Setting, Window};
+use super::window::{Context, Isolation, PendingRead, PendingWrite, Window};
 use super::{Import, ImportWork, Stop, Target, Wait, watermarks};
 use crate::model::{Fault, Limits, Needs, Record, Schema};
 use crate::store::StoreError;
@@ -51,8 +51,8 @@ impl Target for RecordTarget {
 }
 
 enum Reply {
-    Read(Reading, usize, Timed<Result<Vec<Vec<Record>>, Fault>>),
-    Write(Sending, Batch, Timed<Vec<Outcome>>),
+    Read(PendingRead, usize, Timed<Result<Vec<Vec<Record>>, Fault>>),
+    Write(PendingWrite, Batch, Timed<Vec<Outcome>>),
 }
 
 struct Driver<'a, 'w> {
@@ -94,7 +94,7 @@ impl<'a, 'w> Driver<'a, 'w> {
     fn empty_window(work: &mut ImportWork<'w>) -> Window<'w> {
         let Import { tracking_id, mapping, newer_data, delta_keys, .. } = work.task;
         let (inherited_holds, settle) = (work.inherited_holds, work.settle);
-        let setting = Setting { tracking_id, mapping, inherited_holds, newer_data, delta_keys, settle };
+        let setting = Context { tracking_id, mapping, inherited_holds, newer_data, delta_keys, settle };
         Window::new(setting, work.random.fork(), work.ledger)
     }
 
@@ -268,8 +268,8 @@ impl<'a, 'w> Driver<'a, 'w> {
                 let applied = value.iter().filter(|outcome| matches!(outcome, Outcome::Applied(_))).count();
                 let unseen = value.iter().filter(|it| matches!(it, Outcome::NotAttempted(Fault::Throttled(_))));
                 self.work.quota.give_back(unseen.count());
-                let is_lost =
-                    matches!(value.first(), Some(Outcome::Unknown { .. })) && sending.lane.care == Care::Fresh;
+                let is_lost = matches!(value.first(), Some(Outcome::Unknown { .. }))
+                    && sending.lane.isolation == Isolation::Fresh;
                 if 2 * applied > value.len() || (is_lost && was_cut_off(took)) {
                     self.pace.observe(Call::Write, &batch.view.name, value.len(), took, applied > 0);
                 }

@@ -23,7 +23,7 @@ mod window;
 pub use budget::{Budget, Stop, Wait};
 pub use driver::RecordTarget;
 pub use ledger::Ledger;
-pub use newer_data::{NewerData, Observations, Source};
+pub use newer_data::{NewerData, Observations, SourceImport};
 pub use preview::{Overlay, Preview};
 pub use quota::DailyQuota;
 pub use records::{Batch, By, Change, Outcome, Query, Records, Refusal, Timed, Write};

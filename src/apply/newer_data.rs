@@ -12,7 +12,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::ledger::{Entry, Periods, Progress, Snapshot, Stamp};
 use crate::history::{Excerpt, Mention, Position, RecordHash};
-use crate::model::key::Claim;
+use crate::model::key::ConflictKey;
 use crate::model::{Kind, Record, Roles, Value, View};
 
 /// Bounds memory. For other records, any edit protects every column.
@@ -24,13 +24,13 @@ const MOST_SNAPSHOTS: usize = 100_000;
 pub struct Observations {
     pub segments_read: u32,
     /// By record, the last row that named it.
-    last_rows: BTreeMap<Claim, u32>,
+    last_rows: BTreeMap<ConflictKey, u32>,
     /// By record, what the first row that failed over it found there.
-    snapshots: BTreeMap<Claim, Vec<u32>>,
+    snapshots: BTreeMap<ConflictKey, Vec<u32>>,
 }
 
 /// An import that brought rows.
-pub struct Source {
+pub struct SourceImport {
     pub position: Position,
     pub submitted_at: Timestamp,
     /// Empty for the run itself, whose ledger is at hand.
@@ -40,9 +40,9 @@ pub struct Source {
 
 pub struct NewerData {
     pub history: Excerpt,
-    pub own: Source,
+    pub own: SourceImport,
     /// For an error file: the imports that its rows first came with, and for each row, which one and as which row.
-    pub origins: Vec<Source>,
+    pub origins: Vec<SourceImport>,
     pub origin_rows: Vec<Option<(u8, u32)>>,
 }
 
@@ -65,16 +65,16 @@ impl Observations {
             _ => return,
         };
         for record in records {
-            let last = self.last_rows.entry(Claim::record(record.id)).or_default();
+            let last = self.last_rows.entry(ConflictKey::record(record.id)).or_default();
             *last = row.max(*last);
         }
         for (id, digests) in seen.into_iter().take(MOST_SNAPSHOTS - self.snapshots.len()) {
-            self.snapshots.entry(Claim::record(id)).or_insert(digests);
+            self.snapshots.entry(ConflictKey::record(id)).or_insert(digests);
         }
     }
 
     fn has_later_row(&self, row: u32, id: Uuid) -> bool {
-        self.last_rows.get(&Claim::record(id)).is_some_and(|last| *last > row)
+        self.last_rows.get(&ConflictKey::record(id)).is_some_and(|last| *last > row)
     }
 }
 
@@ -113,14 +113,14 @@ impl Encounter<'_> {
 
 impl NewerData {
     /// The import that a row came with, and its number there.
-    fn source_of(&self, row: u32) -> (&Source, u32) {
+    fn source_of(&self, row: u32) -> (&SourceImport, u32) {
         let origin = self.origin_rows.get(row as usize).copied().flatten();
         let origin = origin.and_then(|(origin, row)| Some((self.origins.get(usize::from(origin))?, row)));
         origin.unwrap_or((&self.own, row))
     }
 
     /// What other imports have done to a record since a row was first submitted.
-    fn mentions<'a>(&'a self, record: RecordHash, source: &'a Source) -> impl Iterator<Item = Mention<'a>> {
+    fn mentions<'a>(&'a self, record: RecordHash, source: &'a SourceImport) -> impl Iterator<Item = Mention<'a>> {
         self.history.mentions(record).filter(|it| it.is_after(&source.position.submitted))
     }
 
@@ -161,7 +161,8 @@ impl NewerData {
             mentions.filter(|it| !it.is_undone() && it.is_newer(&self.own.position, &source.position)).collect();
 
         let is_edited = self.is_edited(found);
-        let snapshot = [source, &self.own].iter().find_map(|it| it.observations.snapshots.get(&Claim::record(held.id)));
+        let snapshot =
+            [source, &self.own].iter().find_map(|it| it.observations.snapshots.get(&ConflictKey::record(held.id)));
         // A record that somebody has made since may have its blanks filled, unless they have worked on it further.
         let Stamp { created_at, modified_at, .. } = found.stamp();
         let is_new =
@@ -171,7 +172,10 @@ impl NewerData {
             None => is_new && held.values[column].is_null() && view.column(column).readable,
         };
         let is_protected = |column: &usize| {
-            newer.iter().any(|it| it.covers(&view.name, &view.column(*column).name))
+            // A later file of the same template speaks for the whole record, and any other for its own columns.
+            newer
+                .iter()
+                .any(|it| it.shares_pipeline(&source.position) || it.covers(&view.name, &view.column(*column).name))
                 || (is_edited && !is_as_it_was(*column))
         };
         // A state and its status change together or not at all.

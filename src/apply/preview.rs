@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use uuid::Uuid;
 
 use super::records::{Batch, By, Outcome, Query, Records, Timed};
-use crate::model::key::Claim;
+use crate::model::key::ConflictKey;
 use crate::model::{Choice, Column, Fault, Kind, Limits, Needs, Person, Record, Roles, Schema, Value, View};
 
 /// The records as a dry run would have left them. Only their places in the file stay in memory.
@@ -21,7 +21,7 @@ struct Scratch {
     length: u64,
     places: HashMap<Uuid, (u64, u32)>,
     /// Every record that has at some time answered to a claim.
-    by_claim: std::collections::BTreeSet<(Claim, Uuid)>,
+    by_claim: std::collections::BTreeSet<(ConflictKey, Uuid)>,
 }
 
 impl Overlay {
@@ -75,7 +75,7 @@ impl Scratch {
                 }
             }
             // Records are found by id through `places`.
-            batch.view.claims_of_record(|column| values.get(column).filter(|_| column > 0), &mut claims);
+            batch.view.conflict_keys_of_record(|column| values.get(column).filter(|_| column > 0), &mut claims);
             self.by_claim.extend(claims.drain(..).map(|claim| (claim, write.id)));
             let start = bytes.len();
             serde_json::to_writer(&mut bytes, &values)?;
@@ -93,7 +93,7 @@ impl Scratch {
             }
             return Ok(());
         };
-        let claim = query.view.claim_of_search(index, search);
+        let claim = query.view.conflict_key_of_search(index, search);
         let mut ids: Vec<_> =
             self.by_claim.range((claim, Uuid::nil())..=(claim, Uuid::max())).map(|(_, id)| *id).collect();
         ids.extend(search[0].id().filter(|_| index == View::BY_ID));
@@ -101,7 +101,7 @@ impl Scratch {
         for id in ids {
             found.extend(self.get(id)?.filter(|record| {
                 let mut claims = Vec::new();
-                query.view.claims_of_record(|column| record.values.get(column), &mut claims);
+                query.view.conflict_keys_of_record(|column| record.values.get(column), &mut claims);
                 claims.contains(&claim)
             }));
         }

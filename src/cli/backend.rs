@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use uuid::Uuid;
 
-use super::connection::Place;
+use super::connection::StateFolder;
 use super::drive::{drive, lock_pipeline};
 use super::progress::Bar;
 use super::remote::Remote;
@@ -25,14 +25,14 @@ const POLL: Duration = Duration::from_secs(1);
 #[derive(clap::Args)]
 pub struct Location {
     /// Use a deployed Function App in place of the state folder; its key comes from the setting FunctionKey
-    #[arg(long, value_name = "URL", conflicts_with = "Place")]
+    #[arg(long, value_name = "URL", conflicts_with = "StateFolder")]
     pub app: Option<String>,
     #[command(flatten)]
-    pub place: Place,
+    pub place: StateFolder,
 }
 
 pub enum Backend<'a> {
-    Folder(&'a Place, &'a Environment),
+    Folder(&'a StateFolder, &'a Environment),
     App(Remote),
 }
 
@@ -58,7 +58,7 @@ impl Location {
 }
 
 impl Report {
-    pub fn of(state: &RunState, place: &Place) -> Self {
+    pub fn of(state: &RunState, place: &StateFolder) -> Self {
         let error_file = || place.store().path_of(&paths::error_file(state.tracking_id, &state.file_name));
         let mut summary = state.summary(|| error_file().display().to_string());
         if !state.has_ended() {
@@ -175,7 +175,7 @@ impl Backend<'_> {
         }
     }
 
-    async fn state(&self, place: &Place, id: Uuid) -> Result<RunState, Failure> {
+    async fn state(&self, place: &StateFolder, id: Uuid) -> Result<RunState, Failure> {
         Ok(place.records_only()?.state(id).await?.ok_or_else(|| self.nothing(&format!("no import {id}")))?)
     }
 

@@ -12,7 +12,7 @@ use crate::settings::{Environment, Settings};
 use crate::store::LocalStore;
 
 #[derive(clap::Args)]
-pub struct Place {
+pub struct StateFolder {
     /// Use a built-in stand-in for Dataverse, which keeps its records in the state folder
     #[cfg(feature = "sandbox")]
     #[arg(long)]
@@ -26,7 +26,7 @@ pub struct Place {
     state_dir: PathBuf,
 }
 
-impl Place {
+impl StateFolder {
     pub fn folder(&self) -> PathBuf {
         let folder = std::path::absolute(&self.state_dir).unwrap_or_else(|_| self.state_dir.clone());
         #[cfg(feature = "sandbox")]

@@ -17,7 +17,7 @@ const GRACE: Duration = Duration::from_secs(15);
 const POLL: Duration = Duration::from_millis(500);
 const DELETED: &str = "its state was deleted while it ran";
 
-/// One command at a time writes with a template, so any other unfinished run of it was left behind.
+/// One command at a time writes with a template, so whoever has this lock knows that other runs were left behind.
 pub async fn lock_pipeline(runs: &Runs, pipeline: &str, bar: Option<&Bar>) -> Result<Box<dyn Lease>, Failure> {
     loop {
         if let Some(lease) = runs.store.lease(&paths::command_lease(pipeline)).await? {

@@ -8,7 +8,7 @@ use serde_json::json;
 use uuid::Uuid;
 
 use super::backend::{Report, follow};
-use super::connection::Place;
+use super::connection::StateFolder;
 use super::drive::{clear_way, drive, lock_pipeline};
 use super::files::{open_source, read_template};
 use super::progress::Bar;
@@ -48,9 +48,9 @@ pub struct Arguments {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    place: Place,
+    place: StateFolder,
     /// Send the file to a deployed Function App, and wait for it; its key comes from the setting FunctionKey
-    #[arg(long, value_name = "URL", conflicts_with_all = ["Place", "parallel", "batch_size", "row_batch_size"])]
+    #[arg(long, value_name = "URL", conflicts_with_all = ["StateFolder", "parallel", "batch_size", "row_batch_size"])]
     app: Option<String>,
     /// The import's id; one is made if not given
     #[arg(long, value_name = "GUID")]

@@ -10,7 +10,7 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use super::connection::Place;
+use super::connection::StateFolder;
 use super::drive::{clear_way, drive, interrupted, lock_pipeline};
 use super::files::read_template;
 use super::progress::Bar;
@@ -52,7 +52,7 @@ pub struct Arguments {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    place: Place,
+    place: StateFolder,
 }
 
 /// In order of gravity.
@@ -169,8 +169,8 @@ async fn attend(
         if attending.is_some() {
             // Held over the pass too, so that no import command takes a submission in progress for a dead one.
             let line = pickups.pipeline(template)?;
-            let Some(turn) = stop.run_until_cancelled(lock_pipeline(runs, &line, None)).await else { break };
-            let _turn = turn?;
+            let Some(lock) = stop.run_until_cancelled(lock_pipeline(runs, &line, None)).await else { break };
+            let _lock = lock?;
             if let Some(pass) = pickups.pass(template).await? {
                 (*id, *missed) = (id.or(pass.open), pass.missed);
                 if pass.open.is_none() {

@@ -19,7 +19,7 @@ impl Key {
 
 /// What one row says about one key.
 #[derive(Clone, Copy, Debug)]
-pub struct Mark {
+pub struct RowHash {
     pub key: Key,
     pub digest: u64,
     /// From 0, in file order.
@@ -60,10 +60,10 @@ pub enum Repeats {
 }
 
 /// The marks of one key, in file order.
-pub struct Sequence<'a>(pub &'a [Mark]);
+pub struct Sequence<'a>(pub &'a [RowHash]);
 
 /// In the order of their keys. `marks` must be in file order, or have been through this before.
-pub fn sequences(marks: &mut [Mark]) -> impl Iterator<Item = Sequence<'_>> {
+pub fn sequences(marks: &mut [RowHash]) -> impl Iterator<Item = Sequence<'_>> {
     marks.sort_by_key(|mark| mark.key);
     marks.chunk_by(|one, other| one.key == other.key).map(Sequence)
 }
@@ -111,7 +111,7 @@ pub struct Findings {
     pub ties: Vec<Tie>,
 }
 
-pub fn compare(marks: &mut [Mark], known: &[Entry], repeats: Repeats) -> Findings {
+pub fn compare(marks: &mut [RowHash], known: &[Entry], repeats: Repeats) -> Findings {
     let mut findings = Findings::default();
     for sequence in sequences(marks) {
         if sequence.is_search() {

@@ -34,12 +34,13 @@ fn sequence_path(folder: &str) -> String {
 }
 
 impl<'a> History<'a> {
-    /// Where there is none, or it is damaged, `imports` is awaited. It gives each import's pipeline, the oldest first.
+    /// Where there is none, or it is damaged, `imports` is awaited. It gives them the oldest first, each with
+    /// its pipeline and whether it has been undone.
     pub async fn open(
         store: &'a dyn Store,
         folder: String,
         new_epoch: Uuid,
-        imports: impl Future<Output = Result<Vec<(String, Cursor)>, StoreError>>,
+        imports: impl Future<Output = Result<Vec<(String, Cursor, bool)>, StoreError>>,
     ) -> Result<Self, StoreError> {
         let path = sequence_path(&folder);
         let stored = store.get(&path).await?;
@@ -50,8 +51,10 @@ impl<'a> History<'a> {
         }
         let mut history = Self { store, folder, sequence: Sequence { epoch: new_epoch, ..Sequence::default() } };
         let mut positions = Vec::new();
-        for (pipeline, cursor) in imports.await? {
+        for (pipeline, cursor, is_undone) in imports.await? {
             let position = history.sequence.enter(&pipeline, cursor, None, &[]);
+            let undone = &mut history.sequence.pipelines.entry(pipeline).or_default().undone;
+            undone.extend(is_undone.then_some(position.first.number));
             positions.push((cursor.run, Position { ended: Some(history.sequence.counts()), ..position }));
         }
         let saves: Vec<_> = positions.iter().map(|(run, position)| history.save_position(*run, position)).collect();

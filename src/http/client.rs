@@ -10,10 +10,10 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use super::concurrency::Concurrency;
-use super::identities::{Identities, QueueEntry, Turn, Waits};
+use super::identities::{Admission, Identities, QueueEntry, Waits};
 use super::meter::{self, Meter};
 use super::pacing::{Load, Pacing, Signal};
-use super::{Allowance, Credential, Request, Response, Transport, TransportError};
+use super::{Credential, RateLimiter, Request, Response, Transport, TransportError};
 use crate::model::{Clock, Fault, Limits, backoff};
 
 /// Longer trouble is left to the caller, which can save its place first.
@@ -51,7 +51,7 @@ pub struct Client {
     clock: Clock,
     slots: Semaphore,
     meter: Meter,
-    allowance: Option<Arc<Allowance>>,
+    allowance: Option<Arc<RateLimiter>>,
     state: Mutex<Pacing>,
     impatience: CancellationToken,
 }
@@ -88,7 +88,7 @@ impl Client {
         }
     }
 
-    pub fn within(self, allowance: Arc<Allowance>) -> Self {
+    pub fn within(self, allowance: Arc<RateLimiter>) -> Self {
         Self { allowance: Some(allowance), ..self }
     }
 
@@ -222,18 +222,18 @@ impl Client {
 
     async fn take_turn(&self, waits: &Waits, limits: Limits) -> Result<Sending<'_>, Fault> {
         loop {
-            let turn = self.state().identities.begin(self.clock.now(), waits);
-            if let Turn::At(moment) = turn {
+            let admission = self.state().identities.begin(self.clock.now(), waits);
+            if let Admission::At(moment) = admission {
                 self.meter.pause(self.clock.now(), moment);
             }
-            match turn {
-                Turn::Now(ticket) => return Ok(Sending(self, ticket)),
-                Turn::At(moment) if moment > limits.start_by => return Err(Fault::Throttled(moment)),
-                Turn::At(moment) => {
+            match admission {
+                Admission::Now(ticket) => return Ok(Sending(self, ticket)),
+                Admission::At(moment) if moment > limits.start_by => return Err(Fault::Throttled(moment)),
+                Admission::At(moment) => {
                     let wait = self.impatience.run_until_cancelled(self.clock.sleep_until(moment));
                     wait.await.ok_or(Fault::Throttled(moment))?
                 }
-                Turn::Never(cause) => return Err(Fault::Permanent(cause)),
+                Admission::Never(cause) => return Err(Fault::Permanent(cause)),
             }
         }
     }

@@ -28,7 +28,7 @@ pub struct QueueEntry {
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Turn {
+pub enum Admission {
     Now(QueueEntry),
     At(Timestamp),
     Never(String),
@@ -51,20 +51,20 @@ impl Identities {
     }
 
     /// A turn that is given must be ended.
-    pub fn begin(&mut self, now: Timestamp, waits: &Waits) -> Turn {
+    pub fn begin(&mut self, now: Timestamp, waits: &Waits) -> Admission {
         self.0.iter_mut().for_each(|identity| identity.turned_away.retain(|_, until| *until > now));
         let usable = self.0.iter_mut().enumerate().filter(|(_, identity)| identity.refused.is_none());
         let timed = usable
             .map(|(at, identity)| (identity.not_before.max(now).max(*waits.get(&at).unwrap_or(&now)), at, identity));
         let load = |identity: &Identity| (identity.in_flight + identity.turned_away.len(), identity.sent);
         match timed.min_by_key(|(moment, _, identity)| (*moment, load(identity))) {
-            Some((moment, ..)) if moment > now => Turn::At(moment),
+            Some((moment, ..)) if moment > now => Admission::At(moment),
             Some((_, at, identity)) => {
                 identity.in_flight += 1;
                 identity.sent += 1;
-                Turn::Now(QueueEntry { identity: at, number: identity.sent })
+                Admission::Now(QueueEntry { identity: at, number: identity.sent })
             }
-            None => Turn::Never(self.0.iter().find_map(|identity| identity.refused.clone()).unwrap_or_default()),
+            None => Admission::Never(self.0.iter().find_map(|identity| identity.refused.clone()).unwrap_or_default()),
         }
     }
 
@@ -103,10 +103,12 @@ mod tests {
     }
 
     /// The next turn of an identity whose requests were told to wait until these seconds, or admitted.
-    fn turn_after(replies: &[Option<i64>], waits: &Waits) -> Turn {
+    fn turn_after(replies: &[Option<i64>], waits: &Waits) -> Admission {
         let mut identities = Identities::new(1);
         for reply in replies {
-            let Turn::Now(ticket) = identities.begin(second(0), &Waits::new()) else { panic!("it rests too soon") };
+            let Admission::Now(ticket) = identities.begin(second(0), &Waits::new()) else {
+                panic!("it rests too soon")
+            };
             reply.inspect(|until| identities.turned_away(ticket, second(*until)));
         }
         identities.begin(second(0), waits)
@@ -115,12 +117,12 @@ mod tests {
     #[test]
     fn while_some_server_admits_requests_only_the_refused_ones_wait() {
         let replies = [Some(90), None, Some(90), Some(80), None, Some(90)];
-        assert!(matches!(turn_after(&replies, &Waits::new()), Turn::Now(_)));
-        assert_eq!(turn_after(&replies, &[(0, second(90))].into()), Turn::At(second(90)));
+        assert!(matches!(turn_after(&replies, &Waits::new()), Admission::Now(_)));
+        assert_eq!(turn_after(&replies, &[(0, second(90))].into()), Admission::At(second(90)));
     }
 
     #[test]
     fn refusals_in_a_row_rest_the_identity_until_a_server_has_budget() {
-        assert_eq!(turn_after(&[None, Some(90), Some(70), Some(90)], &Waits::new()), Turn::At(second(70)));
+        assert_eq!(turn_after(&[None, Some(90), Some(70), Some(90)], &Waits::new()), Admission::At(second(70)));
     }
 }

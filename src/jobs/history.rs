@@ -1,8 +1,9 @@
 //! Keeps the record history in step with the imports, from their ledgers and their delta comparisons.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use futures::TryStreamExt;
 use uuid::Uuid;
 
@@ -11,7 +12,7 @@ use crate::apply::ledger::{Effect, Entry, Only, RecordResult};
 use crate::apply::{Budget, Ledger, Stop};
 use crate::delta::nightly::skipped_records;
 use crate::history::{ColumnBits, Counts, Cursor, Excerpt, History, Position, RecordHash, Touch, Turn};
-use crate::run::Filter;
+use crate::run::{self, Filter};
 use crate::store::{StoreError, document};
 
 /// Bounds memory, at 32 bytes each.
@@ -26,14 +27,16 @@ fn pipeline_of(import: &RunState) -> String {
 /// A destination that has no history, or a damaged one, gets it from the imports that are still kept.
 pub async fn open<'a>(runs: &'a Runs, destination: &str) -> Result<History<'a>, StoreError> {
     let imports = async {
-        let mut imports = Vec::new();
-        for import in runs.find(&Filter::default(), usize::MAX).await?.states.iter().rev() {
+        let (mut imports, all) = (Vec::new(), runs.find(&Filter::default(), usize::MAX).await?.states);
+        let undos = all.iter().filter(|run| run.job.kind == Kind::Undo && run.has_ended() && run.halt().is_none());
+        let undone: HashSet<_> = undos.filter_map(|undo| undo.job.undoes).collect();
+        for import in all.iter().rev() {
             if import.job.kind == Kind::Import && import.destination == destination {
                 if !import.has_ended() || import.halt().is_some() {
                     document::save(&*runs.store, &paths::last_import(&import.fingerprint), &import.tracking_id).await?;
                 }
                 let cursor = Cursor { run: import.tracking_id, attempt: import.resumes, ..Cursor::default() };
-                imports.push((pipeline_of(import), cursor));
+                imports.push((pipeline_of(import), cursor, undone.contains(&cursor.run)));
             }
         }
         Ok(imports)
@@ -58,12 +61,12 @@ pub async fn enter(runs: &Runs, import: &RunState, attempt: u32) -> Result<(), S
 }
 
 /// The history as one invocation uses it. Damage ends the invocation, and the next one finds it rebuilt.
-pub struct Keeper<'a> {
+pub struct HistoryKeeper<'a> {
     runs: &'a Runs,
     pub history: History<'a>,
 }
 
-impl<'a> Keeper<'a> {
+impl<'a> HistoryKeeper<'a> {
     pub async fn open(run: &LeasedRun<'a>) -> Result<Self, StoreError> {
         Ok(Self { runs: run.runs, history: open(run.runs, &run.state.destination).await? })
     }
@@ -129,12 +132,12 @@ impl<'a> Keeper<'a> {
 
     async fn catch_up(&mut self, turn: &Turn, mut cursor: Cursor, is_over: bool, budget: &Budget) -> Result<(), Stop> {
         let (store, start) = (&*self.runs.store, cursor);
-        let ledger = crate::run::if_readable(self.runs.ledger(cursor.run).await)?;
+        let ledger = run::if_readable(self.runs.ledger(cursor.run).await)?;
         let is_deleted = is_over && store.get(&paths::state(cursor.run)).await?.is_none();
         let Some(ledger) = ledger.filter(|_| !is_deleted) else { return Ok(self.history.note_lost(turn).await?) };
         let bits = self.history.column_bits(&turn.pipeline, &ledger.progress().columns).await?;
         loop {
-            let mut reading = Reading {
+            let mut reading = TouchReader {
                 ledger: &ledger,
                 bits: &bits,
                 turn: turn.number,
@@ -158,16 +161,16 @@ impl<'a> Keeper<'a> {
 }
 
 /// Turns a piece of what one turn did into touches.
-struct Reading<'a> {
+struct TouchReader<'a> {
     ledger: &'a Ledger,
     /// The pipeline's bits, and what each of the ledger's masks is in them.
     bits: &'a ColumnBits,
-    masks: HashMap<(std::sync::Arc<str>, u64), u64>,
+    masks: HashMap<(Arc<str>, u64), u64>,
     turn: u32,
     touches: Vec<Touch>,
 }
 
-impl Reading<'_> {
+impl TouchReader<'_> {
     /// Whether that was all so far.
     async fn read(&mut self, runs: &Runs, cursor: &mut Cursor, budget: &Budget) -> Result<bool, StoreError> {
         if let Some(skipped) = skipped_records(&*runs.store, &paths::delta(cursor.run), cursor.delta_parts).await? {
@@ -198,7 +201,7 @@ impl Reading<'_> {
 
     fn add(&mut self, RecordResult { table, id, effect, columns }: RecordResult) {
         let (record, own_bits) = (RecordHash::of(&table, id), &self.ledger.progress().columns);
-        let translate = |(table, columns): &(std::sync::Arc<str>, u64)| own_bits.translate(table, *columns, self.bits);
+        let translate = |(table, columns): &(Arc<str>, u64)| own_bits.translate(table, *columns, self.bits);
         let columns = *self.masks.entry((table, columns)).or_insert_with_key(translate);
         self.touches.push(Touch::new(record, columns, self.turn, effect != Effect::Unchanged));
     }
@@ -207,7 +210,7 @@ impl Reading<'_> {
 impl Runs {
     /// The import of this template that joined the queue last.
     pub async fn latest(&self, destination: &str, template_name: &str) -> Result<Option<RunState>, StoreError> {
-        let pipeline = paths::digest(&crate::run::pipeline(destination, template_name));
+        let pipeline = paths::digest(&run::pipeline(destination, template_name));
         match open(self, destination).await?.latest(&pipeline) {
             Some(id) => self.state(id).await,
             None => Ok(None),

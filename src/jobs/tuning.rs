@@ -2,14 +2,14 @@
 
 use super::{Kind, LeasedRun, reach_settings};
 use crate::apply::Stop;
-use crate::run::{EffectiveSettings, Setting, Source};
+use crate::run::{EffectiveSettings, Setting, SettingSource};
 use crate::settings::Tuning;
 use crate::template::{TargetKind, Template};
 
-fn layered(name: &str, default: &str, given: impl Iterator<Item = (Source, Option<String>)>) -> Vec<Setting> {
+fn layered(name: &str, default: &str, given: impl Iterator<Item = (SettingSource, Option<String>)>) -> Vec<Setting> {
     let mut given: Vec<_> = given.filter_map(|(source, value)| Some((source, value?))).collect();
     if given.is_empty() {
-        given.push((Source::Default, default.into()));
+        given.push((SettingSource::Default, default.into()));
     }
     let winner = given[0].0;
     let ignored = |source| (source != winner).then(|| format!("overridden by {winner}"));
@@ -18,12 +18,12 @@ fn layered(name: &str, default: &str, given: impl Iterator<Item = (Source, Optio
 }
 
 /// In order of precedence.
-fn tunings(run: &LeasedRun, template: &Template) -> [(Source, Tuning); 4] {
+fn tunings(run: &LeasedRun, template: &Template) -> [(SettingSource, Tuning); 4] {
     [
-        (Source::CommandLine, run.state.job.tuning),
-        (Source::MappingRecords, run.state.job.reach_tuning.unwrap_or_default()),
-        (Source::Template, template.tuning),
-        (Source::AppSetting, run.runs.settings.tuning),
+        (SettingSource::CommandLine, run.state.job.tuning),
+        (SettingSource::MappingRecords, run.state.job.reach_tuning.unwrap_or_default()),
+        (SettingSource::Template, template.tuning),
+        (SettingSource::AppSetting, run.runs.settings.tuning),
     ]
 }
 
@@ -48,7 +48,7 @@ pub fn note_settings(run: &mut LeasedRun, template: &Template) {
     all.extend(numbers.map(|number| Setting {
         name: number.name.into(),
         value: number.value.to_string(),
-        source: if number.is_given { Source::AppSetting } else { Source::Default },
+        source: if number.is_given { SettingSource::AppSetting } else { SettingSource::Default },
         ignored: match number.name {
             "MaxDegreeOfParallelism" if !is_parallel => Some("parallel processing is off".into()),
             "MaxConcurrentImports" if run.state.job.kind == Kind::DryRun => Some("a dry run takes no turn".into()),
@@ -58,7 +58,7 @@ pub fn note_settings(run: &mut LeasedRun, template: &Template) {
     all.extend(run.runs.settings.daily_write_limit.map(|limit| Setting {
         name: "DailyWriteLimit".into(),
         value: limit.to_string(),
-        source: Source::AppSetting,
+        source: SettingSource::AppSetting,
         ignored: (run.state.job.kind == Kind::DryRun).then(|| "a dry run writes nothing".into()),
     }));
     if matches!(template.target.kind, TargetKind::FinanceOperations) {

@@ -81,8 +81,8 @@ const NAMESPACE: Uuid = uuid::uuid!("6f1d3c0a-7b52-4e0b-9a57-3f2c8e41d9b6");
 
 /// The id of a new record with this key, the same in every import, so that a repeated create fails safely.
 ///
-/// `turn` counts the earlier ids of this key that belong to other records. A stored format.
-pub fn derived_id(table: &str, key: &[(&str, &Value)], turn: u32) -> Uuid {
+/// `collisions` counts the earlier ids of this key that belong to other records. A stored format.
+pub fn derived_id(table: &str, key: &[(&str, &Value)], collisions: u32) -> Uuid {
     let mut key = key.to_vec();
     key.sort_by_key(|(column, _)| *column);
     let mut bytes = Vec::with_capacity(128);
@@ -91,7 +91,7 @@ pub fn derived_id(table: &str, key: &[(&str, &Value)], turn: u32) -> Uuid {
         append_part(&mut bytes, column);
         append_coarse(&mut bytes, value);
     }
-    bytes.extend(turn.to_be_bytes());
+    bytes.extend(collisions.to_be_bytes());
     // The same as `Uuid::new_v5`, but with the processor's own SHA instructions.
     let hash = Sha1::new_with_prefix(NAMESPACE).chain_update(bytes).finalize();
     uuid::Builder::from_sha1_bytes(std::array::from_fn(|at| hash[at])).into_uuid()
@@ -99,9 +99,9 @@ pub fn derived_id(table: &str, key: &[(&str, &Value)], turn: u32) -> Uuid {
 
 /// Names all the records that could answer to a key. A collision only makes rows wait for each other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
-pub struct Claim(u64);
+pub struct ConflictKey(u64);
 
-impl Claim {
+impl ConflictKey {
     /// For an answer that any write could change.
     pub const ANY_WRITE: Self = Self(0);
 
@@ -134,8 +134,8 @@ pub fn fingerprint(value: &impl Hash) -> u128 {
 mod tests {
     use super::*;
 
-    fn id(text: &str, turn: u32) -> Uuid {
-        derived_id("contact", &[("mshied_externalidentifier", &Value::Text(text.into()))], turn)
+    fn id(text: &str, collisions: u32) -> Uuid {
+        derived_id("contact", &[("mshied_externalidentifier", &Value::Text(text.into()))], collisions)
     }
 
     #[test]

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use jiff::tz::TimeZone;
 use uuid::Uuid;
 
-use super::key::{self, Claim};
+use super::key::{self, ConflictKey};
 use super::{Column, Kind, Roles, Table, Value};
 
 /// The part of a table that one import uses.
@@ -49,12 +49,16 @@ impl View {
     }
 
     /// What a search for these values of an index depends on.
-    pub fn claim_of_search(&self, index: usize, values: &[Value]) -> Claim {
+    pub fn conflict_key_of_search(&self, index: usize, values: &[Value]) -> ConflictKey {
         self.claim(index, values.iter(), values.iter().any(|value| matches!(value, Value::Day { .. })))
     }
 
     /// The claims of every search that could find a record with these values. `None` is a value not known yet.
-    pub fn claims_of_record<'a>(&self, value: impl Fn(usize) -> Option<&'a Value>, claims: &mut Vec<Claim>) {
+    pub fn conflict_keys_of_record<'a>(
+        &self,
+        value: impl Fn(usize) -> Option<&'a Value>,
+        claims: &mut Vec<ConflictKey>,
+    ) {
         (0..self.indexes.len()).for_each(|index| self.claims_in_index(index, &value, claims));
     }
 
@@ -62,7 +66,7 @@ impl View {
         &self,
         index: usize,
         value: impl Fn(usize) -> Option<&'a Value>,
-        claims: &mut Vec<Claim>,
+        claims: &mut Vec<ConflictKey>,
     ) {
         let columns = &self.indexes[index];
         if columns.iter().all(|column| value(*column).is_some_and(|value| !value.is_null())) {
@@ -75,11 +79,11 @@ impl View {
     }
 
     /// Stands for every search of an index that asks for this one value, whatever else it asks for.
-    pub fn claim_of_part(&self, index: usize, column: usize, value: &Value) -> Claim {
+    pub fn conflict_key_of_part(&self, index: usize, column: usize, value: &Value) -> ConflictKey {
         let mut bytes = self.prefix(index);
         bytes.extend((column as u32).to_be_bytes());
         self.append(&mut bytes, column, value, true);
-        Claim::of(&bytes)
+        ConflictKey::of(&bytes)
     }
 
     /// The indexes, apart from the id, that have a column which the target computes.
@@ -88,7 +92,7 @@ impl View {
     }
 
     /// What a search also depends on where it asks for a computed value, which no write can name.
-    pub fn claims_of_computed_search(&self, index: usize, values: &[Value]) -> Vec<Claim> {
+    pub fn conflict_keys_of_computed_search(&self, index: usize, values: &[Value]) -> Vec<ConflictKey> {
         if !self.computed_indexes().any(|computed| computed == index) {
             return Vec::new();
         }
@@ -100,11 +104,11 @@ impl View {
     /// The claims of the searches that could find a record by what the target computes after a write.
     ///
     /// `is_changed` is None for a new record.
-    pub fn claims_of_computed_values<'a>(
+    pub fn conflict_keys_of_computed_values<'a>(
         &self,
         value: impl Fn(usize) -> Option<&'a Value>,
         is_changed: Option<&dyn Fn(usize) -> bool>,
-        claims: &mut Vec<Claim>,
+        claims: &mut Vec<ConflictKey>,
     ) {
         for index in self.computed_indexes() {
             let (roles, full_name) = (Roles::of(&self.table), self.full_name_in(index));
@@ -136,25 +140,30 @@ impl View {
     }
 
     /// Leaves out the computed columns. None where another has no value.
-    fn loose_claim<'a>(&self, index: usize, value: impl Fn(usize) -> Option<&'a Value>, word: &str) -> Option<Claim> {
+    fn loose_claim<'a>(
+        &self,
+        index: usize,
+        value: impl Fn(usize) -> Option<&'a Value>,
+        word: &str,
+    ) -> Option<ConflictKey> {
         let mut bytes = self.prefix(index);
         bytes.extend(u32::MAX.to_be_bytes());
         key::append_part(&mut bytes, word);
         for column in self.indexes[index].iter().filter(|column| !self.is_computed(**column)) {
             self.append(&mut bytes, *column, value(*column).filter(|value| !value.is_null())?, true);
         }
-        Some(Claim::of(&bytes))
+        Some(ConflictKey::of(&bytes))
     }
 
-    fn claim<'a>(&self, index: usize, mut values: impl Iterator<Item = &'a Value>, by_day: bool) -> Claim {
+    fn claim<'a>(&self, index: usize, mut values: impl Iterator<Item = &'a Value>, by_day: bool) -> ConflictKey {
         if index == Self::BY_ID {
-            return Claim::record(values.next().and_then(Value::id).unwrap_or_default());
+            return ConflictKey::record(values.next().and_then(Value::id).unwrap_or_default());
         }
         let mut bytes = self.prefix(index);
         for (column, value) in self.indexes[index].iter().zip(values) {
             self.append(&mut bytes, *column, value, by_day);
         }
-        Claim::of(&bytes)
+        ConflictKey::of(&bytes)
     }
 
     fn prefix(&self, index: usize) -> Vec<u8> {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::reach_tables;
 use super::words::{count, duration, rate};
-use crate::run::{Measurements, Setting, Source};
+use crate::run::{Measurements, Setting, SettingSource};
 use crate::targets::dataverse::limit_named;
 
 /// No setting is worth a person's time for a run that is shorter.
@@ -74,10 +74,10 @@ fn in_flight(measured: &Measurements) -> f64 {
 
 fn place(setting: &Setting) -> &'static str {
     match setting.source {
-        Source::CommandLine => "on the command line",
-        Source::MappingRecords => "in Reach's Integration Mapping records",
-        Source::Template => "in the template's [settings]",
-        Source::AppSetting | Source::Default => "in the app settings",
+        SettingSource::CommandLine => "on the command line",
+        SettingSource::MappingRecords => "in Reach's Integration Mapping records",
+        SettingSource::Template => "in the template's [settings]",
+        SettingSource::AppSetting | SettingSource::Default => "in the app settings",
     }
 }
 
@@ -90,16 +90,16 @@ fn spelling(setting: &Setting) -> &str {
         other => return other,
     };
     match setting.source {
-        Source::CommandLine => option,
-        Source::Template => key,
-        Source::MappingRecords => record,
-        Source::AppSetting | Source::Default => &setting.name,
+        SettingSource::CommandLine => option,
+        SettingSource::Template => key,
+        SettingSource::MappingRecords => record,
+        SettingSource::AppSetting | SettingSource::Default => &setting.name,
     }
 }
 
 fn set(setting: &Setting, value: impl ToString, why: &str) -> Option<Change> {
     let value = value.to_string();
-    let spelt = if setting.source == Source::Template { value.to_lowercase() } else { value.clone() };
+    let spelt = if setting.source == SettingSource::Template { value.to_lowercase() } else { value.clone() };
     let how = format!("Set {} to {spelt} {}.{why}", spelling(setting), place(setting));
     Some(Change { setting: setting.name.clone(), value: Some(value), how })
 }

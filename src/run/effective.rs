@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Source {
+pub enum SettingSource {
     CommandLine,
     MappingRecords,
     Template,
@@ -14,7 +14,7 @@ pub enum Source {
     Default,
 }
 
-impl fmt::Display for Source {
+impl fmt::Display for SettingSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::CommandLine => "command line",
@@ -30,7 +30,7 @@ impl fmt::Display for Source {
 pub struct Setting {
     pub name: String,
     pub value: String,
-    pub source: Source,
+    pub source: SettingSource,
     /// Why it has no effect.
     pub ignored: Option<String>,
 }

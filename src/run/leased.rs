@@ -7,7 +7,7 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 use uuid::Uuid;
 
-use super::{Engine, Event, Halt, Job, Run, RunQueue, paths};
+use super::{Engine, Event, Halt, Job, Phase, Run, RunQueue, paths};
 use crate::apply::ledger::Tally;
 use crate::apply::{Budget, Ledger, Stop, Wait};
 use crate::http::Meter;
@@ -155,7 +155,7 @@ impl<'a, J: Job> LeasedRun<'a, J> {
         self.note_progress();
         if self.budget.now() >= self.state.saved_at + REPORT_EVERY {
             self.save().await?;
-            if self.state.phase == super::Phase::Working {
+            if self.state.phase == Phase::Working {
                 self.ask_for_slot().await?;
             }
         }

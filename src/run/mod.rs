@@ -25,7 +25,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 pub use cancel::Cancellation;
 pub use catalog::{Filter, Found};
-pub use effective::{EffectiveSettings, Setting, Source};
+pub use effective::{EffectiveSettings, Setting, SettingSource};
 pub use indexes::if_readable;
 pub use invoke::{Invocation, Invoked, Step, WakeUp, keep as keep_lease};
 pub use leased::LeasedRun;
@@ -78,6 +78,9 @@ impl StallTimeout {
     pub const AT_A_TERMINAL: Self = Self { at_first: Duration::from_secs(20), later: Duration::from_secs(3600) };
 }
 
+/// What a step has left for its run's next invocation, after the run's id and that invocation's number.
+type Paused = (Uuid, u32, Box<dyn Any + Send>);
+
 /// All the runs of one store.
 pub struct Engine<J: Job> {
     pub store: Arc<dyn Store>,
@@ -86,8 +89,7 @@ pub struct Engine<J: Job> {
     pub connector: J::Connector,
     stall_timeout: StallTimeout,
     random: Mutex<fastrand::Rng>,
-    /// What steps have left for their run's next invocation, by run and that invocation's number.
-    paused: Mutex<VecDeque<(Uuid, u32, Box<dyn Any + Send>)>>,
+    paused: Mutex<VecDeque<Paused>>,
 }
 
 impl<J: Job> Engine<J> {

@@ -1,7 +1,7 @@
 //! Which file of the drop folder is next, and whether it is ready.
 
-use super::book::{Book, Sighting, Stage, Taken};
 use super::folders::Listed;
+use super::state::{PickupState, Sighting, Stage, Taken};
 use super::wholeness::{self, Look};
 use super::{PickupError, Pickups, Scheduled, names, taken_path};
 use crate::model::is_ahead;
@@ -26,7 +26,7 @@ impl Pickups<'_> {
     }
 
     /// Enters the next file in the book. False if none is ready.
-    pub(super) async fn choose(&self, template: &Scheduled, book: &mut Book) -> Result<bool, PickupError> {
+    pub(super) async fn choose(&self, template: &Scheduled, book: &mut PickupState) -> Result<bool, PickupError> {
         let (Some(schedule), now) = (&template.schedule, self.runs.clock.now()) else {
             (book.is_asked, book.due, book.sightings) = Default::default();
             return Ok(false);
@@ -93,7 +93,12 @@ impl Pickups<'_> {
     }
 
     /// A file of ours in `-processing` that the book has lost sight of: a stalled process copied it there late.
-    async fn stray(&self, template: &Scheduled, schedule: &Schedule, book: &Book) -> Result<Option<Taken>, StoreError> {
+    async fn stray(
+        &self,
+        template: &Scheduled,
+        schedule: &Schedule,
+        book: &PickupState,
+    ) -> Result<Option<Taken>, StoreError> {
         let files = self.folders.list(&names::processing_folder(&schedule.prefix)).await?;
         let ids = files.iter().filter_map(|file| names::id_in_processing(&file.name));
         for id in ids.filter(|id| book.moving.iter().all(|file| file.id != *id)).collect::<Vec<_>>() {

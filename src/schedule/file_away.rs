@@ -3,9 +3,9 @@
 use std::fs::File;
 use std::io::{self, Seek, Write};
 
-use super::book::{Book, Stage, Taken};
 use super::folders::Moved;
 use super::names::{self, Filing};
+use super::state::{PickupState, Stage, Taken};
 use super::{Pickups, reading, taken_path};
 use crate::jobs::{RunState, content_digest, paths};
 use crate::run::{Halt, Phase};
@@ -28,7 +28,7 @@ impl Pickups<'_> {
     }
 
     /// Takes the oldest file one step on. False if there is none, or its import has not ended.
-    pub(super) async fn file_away(&self, book: &mut Book) -> Result<bool, StoreError> {
+    pub(super) async fn file_away(&self, book: &mut PickupState) -> Result<bool, StoreError> {
         let Some(file) = book.moving.first_mut() else { return Ok(false) };
         let state = self.outcome(file).await?;
         if !state.has_ended() {

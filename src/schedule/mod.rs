@@ -3,7 +3,6 @@
 //! A pickup is moved on in short passes, by a timer or a command. A pass may be dropped at any point, or run beside
 //! another: the stored [`book`] alone says what is left to do, and every step is safe to repeat, however late.
 
-mod book;
 mod choose;
 mod file_away;
 pub mod folders;
@@ -11,15 +10,16 @@ mod names;
 mod owners;
 mod pass;
 mod report;
+mod state;
 mod wholeness;
 
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
-use self::book::{Book, Pickup};
 use self::folders::Folders;
 pub use self::report::{FileReport, PickupReport};
+use self::state::{Pickup, PickupState};
 use crate::jobs::{RunState, Runs, SubmitError, paths};
 use crate::run::pipeline;
 use crate::settings::SettingError;
@@ -147,7 +147,11 @@ impl Pickups<'_> {
         self.path(&format!("books/{}", hex::encode(&Sha256::digest(template_name.to_lowercase())[..16])))
     }
 
-    async fn change_book<R>(&self, template: &Scheduled, change: impl FnMut(&mut Book) -> R) -> Result<R, StoreError> {
+    async fn change_book<R>(
+        &self,
+        template: &Scheduled,
+        change: impl FnMut(&mut PickupState) -> R,
+    ) -> Result<R, StoreError> {
         document::update(&*self.runs.store, &self.book_path(&template.name), change).await
     }
 }

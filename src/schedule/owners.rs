@@ -9,16 +9,16 @@ use crate::store::{StoreError, document};
 use crate::template::Schedule;
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Claim {
+struct Ownership {
     template: String,
     prefix: String,
     pattern: String,
 }
 
 /// By the template's name in lower case.
-type Claims = BTreeMap<String, Claim>;
+type Claims = BTreeMap<String, Ownership>;
 
-impl Claim {
+impl Ownership {
     fn clashes(&self, schedule: &Schedule) -> bool {
         self.prefix.to_lowercase() == schedule.prefix.to_lowercase() && names::overlap(&self.pattern, &schedule.pattern)
     }
@@ -40,7 +40,7 @@ impl Pickups<'_> {
                 });
             }
             let (prefix, pattern) = (schedule.prefix.clone(), schedule.pattern.clone());
-            claims.insert(key.clone(), Claim { template: template.name.clone(), prefix, pattern });
+            claims.insert(key.clone(), Ownership { template: template.name.clone(), prefix, pattern });
             Ok(())
         };
         document::update(&*self.runs.store, &self.path("owners"), claim).await?

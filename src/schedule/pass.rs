@@ -1,7 +1,7 @@
 //! One pass: it reads the book, does the step that the book calls for, and stores the book only if nobody else has.
 
-use super::book::{Book, Pickup, Stage, Taken};
 use super::folders::Moved;
+use super::state::{Pickup, PickupState, Stage, Taken};
 use super::{Pass, PickupError, Pickups, Scheduled, names, pickup_path, taken_path};
 use crate::jobs::{Kind, Submission, SubmitError};
 use crate::run::keep_lease;
@@ -31,20 +31,22 @@ impl Pickups<'_> {
         Ok(outcome?.map(|()| pass))
     }
 
-    pub(super) async fn book(&self, template_name: &str) -> Result<(Book, Condition), StoreError> {
+    pub(super) async fn book(&self, template_name: &str) -> Result<(PickupState, Condition), StoreError> {
         let stored = document::load(&*self.runs.store, &self.book_path(template_name)).await?;
-        Ok(stored.map_or((Book::default(), Condition::Absent), |(book, version)| (book, Condition::Unchanged(version))))
+        Ok(stored.map_or((PickupState::default(), Condition::Absent), |(book, version)| {
+            (book, Condition::Unchanged(version))
+        }))
     }
 
     /// False if the book has changed since it was read.
-    async fn save(&self, template: &Scheduled, book: &Book, condition: Condition) -> Result<bool, StoreError> {
+    async fn save(&self, template: &Scheduled, book: &PickupState, condition: Condition) -> Result<bool, StoreError> {
         match self.runs.store.put(&self.book_path(&template.name), document::encode(book), condition).await {
             Err(StoreError::Conflict(_)) => Ok(false),
             saved => saved.map(|_| true),
         }
     }
 
-    async fn judge_deadline(&self, template: &Scheduled) -> Result<Book, StoreError> {
+    async fn judge_deadline(&self, template: &Scheduled) -> Result<PickupState, StoreError> {
         let deadlines = template.schedule.as_ref().and_then(|schedule| schedule.deadlines.as_ref());
         loop {
             let (before, condition) = self.book(&template.name).await?;
@@ -76,7 +78,7 @@ impl Pickups<'_> {
     }
 
     /// False when the rest has to wait.
-    async fn step(&self, template: &Scheduled, book: &mut Book, pass: &mut Pass) -> Result<bool, PickupError> {
+    async fn step(&self, template: &Scheduled, book: &mut PickupState, pass: &mut Pass) -> Result<bool, PickupError> {
         let store = &*self.runs.store;
         if let Some(pickup) = book.closed.pop() {
             store.put(&pickup_path(pickup.id), document::encode(&pickup), Condition::Always).await?;

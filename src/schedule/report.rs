@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use serde::Serialize;
 use uuid::Uuid;
 
-use super::book::{Pickup, Taken};
 use super::names::{self, Filing};
+use super::state::{Pickup, Taken};
 use super::{Pickups, pickup_path, taken_path};
 use crate::jobs::RowCounts;
 use crate::run::Status;

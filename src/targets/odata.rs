@@ -119,7 +119,7 @@ pub fn share_out(
     }
     let mut by_claim = HashMap::<_, Vec<_>>::with_capacity(searches.len());
     for (number, search) in searches {
-        by_claim.entry(view.claim_of_search(index, search)).or_default().push((*number, *search));
+        by_claim.entry(view.conflict_key_of_search(index, search)).or_default().push((*number, *search));
     }
     let mut claims = Vec::new();
     for record in records {

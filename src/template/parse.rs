@@ -9,7 +9,9 @@ use super::expression::Expression;
 use super::formula::{Formula, Names};
 use super::problem::{self, Problems, TemplateError, line_of};
 use super::spec::{Dataset, FieldSpec, InputSpec, Named, Origin, RecordSpec, Template};
-use super::syntax::{At, Blank, Document, FieldBlock, IfMissing, Mark, Mode, RecordBlock, Scalar, TextOr, WritePolicy};
+use super::syntax::{
+    At, Blank, DecimalMarkName, Document, FieldBlock, IfMissing, Mode, RecordBlock, Scalar, TextOr, WritePolicy,
+};
 use super::{slots, target_check};
 use crate::model::did_you_mean;
 use crate::source::{FixedColumn, ReadOptions, encoding_named};
@@ -92,8 +94,8 @@ impl Template {
                 .map(|values| values.iter().map(|value| value.text.trim().into()).collect()),
             zone,
             decimal_mark: source.decimal_mark.map(|mark| match mark {
-                Mark::Point => DecimalMark::Point,
-                Mark::Comma => DecimalMark::Comma,
+                DecimalMarkName::Point => DecimalMark::Point,
+                DecimalMarkName::Comma => DecimalMark::Comma,
             }),
             skip_row_if,
             records,

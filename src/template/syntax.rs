@@ -86,7 +86,7 @@ pub struct SourceOptions {
     /// The IANA zone of the file's dates. The importing user's when unset, unless that is UTC.
     pub time_zone: Option<At<String>>,
     /// Needed only where the file's numbers read two ways.
-    pub decimal_mark: Option<Mark>,
+    pub decimal_mark: Option<DecimalMarkName>,
     /// The workbook's sheet.
     pub sheet: Option<String>,
     /// The character between cells.
@@ -104,7 +104,7 @@ pub struct SourceOptions {
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
-pub enum Mark {
+pub enum DecimalMarkName {
     #[serde(rename = ".")]
     Point,
     #[serde(rename = ",")]

@@ -5,7 +5,7 @@ use std::time::Duration;
 use reach_import::http::Histogram;
 use reach_import::jobs::RunState;
 use reach_import::report::{Limit, Overview};
-use reach_import::run::{Invocation, Slot, Source, Step, Timeline};
+use reach_import::run::{Invocation, SettingSource, Slot, Step, Timeline};
 use reach_import::sandbox::{FaultKind, Faults, Requests};
 use serde_json::json;
 use tokio::time::{Instant, sleep};
@@ -143,15 +143,15 @@ async fn each_setting_has_its_source_and_says_why_it_is_ignored() {
     let settings = overview(&world, &world.finish(state).await.succeeded().state).settings;
     let found: Vec<_> = settings.iter().map(|it| (&*it.name, &*it.value, it.source, it.ignored.as_deref())).collect();
     let expected = [
-        ("EnableParallelProcessing", "False", Source::MappingRecords, None),
-        ("EnableParallelProcessing", "True", Source::AppSetting, Some("overridden by Reach's mapping records")),
-        ("BatchSize", "7", Source::AppSetting, None),
-        ("RowBatchSize", "20", Source::CommandLine, None),
-        ("RowBatchSize", "40", Source::Template, Some("overridden by command line")),
-        ("MaxDegreeOfParallelism", "8", Source::AppSetting, Some("parallel processing is off")),
-        ("MaxConcurrentImports", "2", Source::Default, None),
-        ("SafeWindowSeconds", "420", Source::Default, None),
-        ("SettleSeconds", "30", Source::AppSetting, None),
+        ("EnableParallelProcessing", "False", SettingSource::MappingRecords, None),
+        ("EnableParallelProcessing", "True", SettingSource::AppSetting, Some("overridden by Reach's mapping records")),
+        ("BatchSize", "7", SettingSource::AppSetting, None),
+        ("RowBatchSize", "20", SettingSource::CommandLine, None),
+        ("RowBatchSize", "40", SettingSource::Template, Some("overridden by command line")),
+        ("MaxDegreeOfParallelism", "8", SettingSource::AppSetting, Some("parallel processing is off")),
+        ("MaxConcurrentImports", "2", SettingSource::Default, None),
+        ("SafeWindowSeconds", "420", SettingSource::Default, None),
+        ("SettleSeconds", "30", SettingSource::AppSetting, None),
     ];
     assert_eq!(found, expected);
 }

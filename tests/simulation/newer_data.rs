@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::support::views::Line;
 
 pub type Student = String;
+type Cell = (Student, &'static str);
 /// By student, the columns that hold a value.
 pub type Contacts = BTreeMap<Student, BTreeMap<&'static str, String>>;
 
@@ -25,11 +26,11 @@ pub struct Import {
     /// The rows that have their outcome without having failed.
     done: BTreeSet<usize>,
     /// What it wrote or confirmed for certain, and what it may have.
-    sure: BTreeSet<(Student, &'static str)>,
+    sure: BTreeSet<Cell>,
     possible: BTreeSet<Student>,
     pub is_undone: bool,
     /// By cell, its value before the import's first write and after its last.
-    written: BTreeMap<(Student, &'static str), (Option<String>, Option<String>)>,
+    written: BTreeMap<Cell, (Option<String>, Option<String>)>,
     created: BTreeMap<Student, usize>,
     /// The actions in which it named each student.
     named: BTreeMap<Student, usize>,
@@ -97,7 +98,7 @@ impl Model {
     }
 
     /// The cells that differ now, in records that still exist.
-    fn differences(&self, now: &Contacts) -> Vec<(Student, &'static str)> {
+    fn differences(&self, now: &Contacts) -> Vec<Cell> {
         let cells =
             self.contacts.iter().chain(now).flat_map(|(student, it)| it.keys().map(|it| (student.clone(), *it)));
         let differs =

@@ -10,7 +10,7 @@ use uuid::Uuid;
 use super::{RecordCounts, Reopening, Undone, Watermark};
 use crate::apply::{Change, Write};
 use crate::history::{ColumnBits, RecordHash};
-use crate::model::key::Claim;
+use crate::model::key::ConflictKey;
 use crate::model::{Cause, Failure, Kind, SkipReason, Value, View};
 
 /// Rows are numbered from 0 in file order, and drafts from 0 within their row.
@@ -45,7 +45,7 @@ pub enum Entry {
     /// The row waits for the end of the file.
     Deferred {
         row: u32,
-        marks: Marks,
+        marks: DeferredKeys,
     },
     /// A late row leaves columns of a record alone, because they hold newer data.
     Superseded {
@@ -226,9 +226,9 @@ impl RecordResult {
 
 /// What later rows need to know about a deferred one.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Marks {
+pub struct DeferredKeys {
     /// Each of its keys, with a digest of what it would write there.
-    pub keys: Vec<(Claim, u64)>,
+    pub keys: Vec<(ConflictKey, u64)>,
     /// The searches that it may come to answer.
-    pub provides: Vec<Claim>,
+    pub provides: Vec<ConflictKey>,
 }

@@ -14,7 +14,7 @@ mod undone;
 use std::sync::Arc;
 
 use bytes::Bytes;
-pub use entry::{Answer, Effect, Entry, Link, Marks, Only, RecordResult, SentWrite, Snapshot};
+pub use entry::{Answer, DeferredKeys, Effect, Entry, Link, Only, RecordResult, SentWrite, Snapshot};
 use jiff::Timestamp;
 pub use outcomes::{Ending, Outcomes, RowOutcome};
 pub use periods::{Periods, Stamp, Watermark};
@@ -23,7 +23,7 @@ pub use reruns::{Reopening, Reruns, Trace};
 pub use segments::Segment;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
-pub use undone::{Fate, Leftover, UndoCounts, Undone};
+pub use undone::{Fate, NotUndone, UndoCounts, Undone};
 use uuid::Uuid;
 
 use crate::model::Clock;

@@ -13,7 +13,7 @@ use super::entry::{Answer, Effect, Entry, Link, RecordResult};
 use super::{Periods, Reruns, UndoCounts};
 use crate::apply::holds::{Hold, Holds};
 use crate::history::{ColumnBits, RecordHash};
-use crate::model::key::Claim;
+use crate::model::key::ConflictKey;
 use crate::model::{Cause, SkipReason};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -94,10 +94,10 @@ impl Attempt {
 pub struct Sweep {
     pub deferred: RoaringBitmap,
     /// The keys of deferred rows, with their digest while they all agree.
-    pub keys: BTreeMap<Claim, Option<u64>>,
-    provides: BTreeSet<Claim>,
+    pub keys: BTreeMap<ConflictKey, Option<u64>>,
+    provides: BTreeSet<ConflictKey>,
     /// What this sweep's rows may come to answer. None in the first, when any row still might.
-    pub may_provide: Option<BTreeSet<Claim>>,
+    pub may_provide: Option<BTreeSet<ConflictKey>>,
     /// The sweep before knew what could come, and still finished no row, so waiting longer is of no use.
     pub is_last: bool,
     finished_any: bool,

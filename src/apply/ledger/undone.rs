@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::Progress;
-use crate::model::key::Claim;
+use crate::model::key::ConflictKey;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -24,7 +24,7 @@ pub enum Fate {
 /// Something that an undo did not put back.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Leftover {
+pub struct NotUndone {
     /// Empty where it concerns the whole record.
     pub column: String,
     pub reason: String,
@@ -47,10 +47,10 @@ pub struct Undone {
     pub was_created: bool,
     pub fate: Fate,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub left: Vec<Leftover>,
+    pub left: Vec<NotUndone>,
     /// In a preview, the links that would be gone.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub released: Vec<Claim>,
+    pub released: Vec<ConflictKey>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

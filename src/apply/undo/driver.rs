@@ -14,12 +14,12 @@ use uuid::Uuid;
 
 use super::later::Later;
 use super::plan::{Description, Item, ItemFeed, Plan, RecordKey};
-use super::sending::Trouble;
+use super::sending::Setbacks;
 use super::service::{Inspected, Undoable};
-use crate::apply::ledger::{Entry, Fate, Leftover, Only, Undone};
+use crate::apply::ledger::{Entry, Fate, NotUndone, Only, Undone};
 use crate::apply::pace::Pace;
 use crate::apply::{Stop, Wait, Work};
-use crate::model::key::Claim;
+use crate::model::key::ConflictKey;
 use crate::model::{Fault, View};
 use crate::store::StoreError;
 
@@ -45,7 +45,7 @@ pub(super) struct Notes {
     pub pace: Pace,
     /// Lowered when a round's reads outlast the window.
     largest_round: Option<usize>,
-    pub troubles: BTreeMap<u32, Trouble>,
+    pub troubles: BTreeMap<u32, Setbacks>,
     /// The identities that created the records seen so far.
     pub importers: HashSet<Uuid>,
 }
@@ -59,7 +59,7 @@ pub(super) struct Driver<'a, 'w> {
     pub views: BTreeMap<Arc<str>, Arc<View>>,
     pub notes: Notes,
     /// In a preview, the links that would be gone by now.
-    pub released: HashSet<Claim>,
+    pub released: HashSet<ConflictKey>,
     /// The gravest fault of this round's writes.
     pub fault: Option<Fault>,
     /// Rounds in a row that finished no item.
@@ -88,8 +88,8 @@ pub async fn advance(service: &dyn Undoable, work: &mut UndoWork<'_>) -> Result<
 }
 
 /// Stands for one link of a record, or with no column for all of them.
-pub(super) fn link_claim(table: &str, id: Uuid, column: &str) -> Claim {
-    Claim::of(&[id.as_bytes(), table.as_bytes(), b" ", column.as_bytes()].concat())
+pub(super) fn link_key(table: &str, id: Uuid, column: &str) -> ConflictKey {
+    ConflictKey::of(&[id.as_bytes(), table.as_bytes(), b" ", column.as_bytes()].concat())
 }
 
 impl Driver<'_, '_> {
@@ -233,7 +233,7 @@ impl Driver<'_, '_> {
     }
 
     /// `released` are the links that this removes or restores.
-    pub fn finish(&mut self, (number, item): &Due, fate: Fate, left: Vec<Leftover>, mut released: Vec<Claim>) {
+    pub fn finish(&mut self, (number, item): &Due, fate: Fate, left: Vec<NotUndone>, mut released: Vec<ConflictKey>) {
         released.retain(|_| self.work.task.is_preview);
         self.released.extend(&released);
         self.notes.troubles.remove(number);

@@ -7,7 +7,7 @@ use super::later::Later;
 use super::plan::{Creation, Item, Written};
 use super::service::{Inspected, Part};
 use crate::apply::Change;
-use crate::apply::ledger::{Leftover, Periods, Stamp};
+use crate::apply::ledger::{NotUndone, Periods, Stamp};
 use crate::model::{Kind, Record, Value, View};
 
 /// Times of change are in whole seconds, on the service's side and on ours.
@@ -21,19 +21,19 @@ fn plain(value: &Value) -> String {
     }
 }
 
-pub fn leftover(reason: impl Into<String>) -> Leftover {
-    Leftover { reason: reason.into(), ..Leftover::default() }
+pub fn not_undone(reason: impl Into<String>) -> NotUndone {
+    NotUndone { reason: reason.into(), ..NotUndone::default() }
 }
 
 impl Written {
-    pub(super) fn left(&self, now: &Value, reason: impl Into<String>) -> Leftover {
+    pub(super) fn left(&self, now: &Value, reason: impl Into<String>) -> NotUndone {
         let imported = self.afters.last().map(plain).unwrap_or_default();
-        Leftover {
+        NotUndone {
             column: self.name.clone(),
             before: plain(&self.before),
             imported,
             now: plain(now),
-            ..leftover(reason)
+            ..not_undone(reason)
         }
     }
 
@@ -57,7 +57,7 @@ impl Written {
 #[derive(Default)]
 pub struct Restoration<'a> {
     pub changes: Vec<(&'a Written, Change)>,
-    pub left: Vec<Leftover>,
+    pub left: Vec<NotUndone>,
 }
 
 pub fn restoration<'a>(item: &'a Item, view: &View, record: &Record, later: &Later) -> Restoration<'a> {
@@ -76,10 +76,10 @@ pub fn restoration<'a>(item: &'a Item, view: &View, record: &Record, later: &Lat
             is_state_edited |= is_of_state(at);
             // A later import's value may yet be undone, which would bring this one's back.
             let is_confirmed = later.keeps_value(item, &written.name).is_some();
-            all.left.push(Leftover { is_confirmed, ..written.left(now, "It was edited since the import.") });
+            all.left.push(NotUndone { is_confirmed, ..written.left(now, "It was edited since the import.") });
         } else if let Some(kept) = later.keeps_value(item, &written.name) {
             is_state_edited |= is_of_state(at);
-            all.left.push(Leftover { is_confirmed: true, ..written.left(now, kept.reason) });
+            all.left.push(NotUndone { is_confirmed: true, ..written.left(now, kept.reason) });
         } else {
             all.changes.push((written, Change { column: at, after: written.before.clone() }));
         }
@@ -97,7 +97,7 @@ pub fn restoration<'a>(item: &'a Item, view: &View, record: &Record, later: &Lat
 }
 
 /// What is known about a table besides one record.
-pub struct Setting<'a> {
+pub struct TableFacts<'a> {
     pub table: &'a str,
     pub periods: &'a Periods,
     /// Identities that the import is known to have used.
@@ -109,16 +109,16 @@ impl Stamp {
         Some(self.modified_at?.as_second() - self.created_at?.as_second())
     }
 
-    fn shows_change(&self, creation: &Creation, setting: &Setting) -> bool {
+    fn shows_change(&self, creation: &Creation, facts: &TableFacts) -> bool {
         let is_by_another = self.modified_by.is_some_and(|user| {
-            Some(user) != self.created_by && (creation.writes == 1 || !setting.importers.contains(&user))
+            Some(user) != self.created_by && (creation.writes == 1 || !facts.importers.contains(&user))
         });
         is_by_another
             || creation.was_edited
             || self
                 .version
                 .filter(|_| !creation.may_change_late)
-                .is_some_and(|version| setting.periods.is_version_outside(&Periods::default(), setting.table, version))
+                .is_some_and(|version| facts.periods.is_version_outside(&Periods::default(), facts.table, version))
             || self.seconds_in_use().is_some_and(|seconds| seconds > creation.seconds + ROUNDING_SECONDS)
     }
 }
@@ -129,12 +129,12 @@ pub fn changes_since(
     creation: &Creation,
     view: &View,
     seen: &Inspected,
-    setting: &Setting,
-) -> Vec<Leftover> {
+    facts: &TableFacts,
+) -> Vec<NotUndone> {
     const CHANGED: &str = "The import created it, but it was changed since.";
-    let is_stamped = seen.stamp.shows_change(creation, setting);
+    let is_stamped = seen.stamp.shows_change(creation, facts);
     // In a record that was never saved again, a different value is the work of a plug-in on its creation.
-    let is_certain = creation.is_sure && !creation.may_change_late && setting.periods.has_ended(setting.table);
+    let is_certain = creation.is_sure && !creation.may_change_late && facts.periods.has_ended(facts.table);
     if !is_stamped && is_certain && seen.stamp.seconds_in_use() == Some(0) {
         return Vec::new();
     }
@@ -147,7 +147,7 @@ pub fn changes_since(
         (!is_ours).then(|| written.left(now, CHANGED))
     });
     let mut changes: Vec<_> = edited.collect();
-    changes.extend((changes.is_empty() && is_stamped).then(|| leftover(CHANGED)));
+    changes.extend((changes.is_empty() && is_stamped).then(|| not_undone(CHANGED)));
     changes
 }
 
@@ -189,7 +189,7 @@ mod tests {
                 modified_by: Some(user),
             };
             let creation = Creation { is_sure: true, writes, seconds: 10, ..Creation::default() };
-            stamp.shows_change(&creation, &Setting { table: "contact", periods: &periods, importers: &importers })
+            stamp.shows_change(&creation, &TableFacts { table: "contact", periods: &periods, importers: &importers })
         };
         assert_eq!([shows(100, 12, importer, 1), shows(100, 0, pooled, 2)], [false; 2]);
         let changed =

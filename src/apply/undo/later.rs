@@ -1,7 +1,7 @@
 //! What other imports stand by, among the values and records that an undo would take back.
 
 use super::plan::Item;
-use crate::apply::ledger::Leftover;
+use crate::apply::ledger::NotUndone;
 use crate::history::{Excerpt, Mention, Position, RecordHash};
 
 /// The history since the import that is undone.
@@ -18,13 +18,13 @@ impl Later {
     }
 
     /// Whatever names a record that the import created has come after it.
-    pub(super) fn keeps_record(&self, item: &Item) -> Option<Leftover> {
+    pub(super) fn keeps_record(&self, item: &Item) -> Option<NotUndone> {
         Some(confirmed(self.mentions(item).next()?, "lists this record too"))
     }
 
     /// An import that ran beside this one may have come first, so there only the value shows whose it is.
     /// That is not enough for a write that may never have landed.
-    pub(super) fn keeps_value(&self, item: &Item, column: &str) -> Option<Leftover> {
+    pub(super) fn keeps_value(&self, item: &Item, column: &str) -> Option<NotUndone> {
         let is_after = |it: &Mention| {
             it.shares_pipeline(&self.import) || self.import.ended.as_ref().is_some_and(|end| it.is_after(end))
         };
@@ -35,8 +35,8 @@ impl Later {
     }
 }
 
-fn confirmed(by: Mention, what: &str) -> Leftover {
+fn confirmed(by: Mention, what: &str) -> NotUndone {
     let import = by.run().map_or("A later import".into(), |id| format!("The later import {id}"));
     let reason = format!("{import} {what}. To take it back, undo that import, and then this one again.");
-    Leftover { reason, is_confirmed: true, ..Leftover::default() }
+    NotUndone { reason, is_confirmed: true, ..NotUndone::default() }
 }

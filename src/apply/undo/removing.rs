@@ -8,13 +8,13 @@ use std::collections::BTreeMap;
 use foldhash::{HashMap, HashSet};
 use futures::FutureExt;
 
-use super::driver::{Driver, Due, IDS_PER_READ, link_claim};
-use super::judge::{self, Setting, leftover};
+use super::driver::{Driver, Due, IDS_PER_READ, link_key};
+use super::judge::{self, TableFacts, not_undone};
 use super::plan::RecordKey;
 use super::sending::Sequel;
 use super::service::{Inspected, Referrer, Relation, Removal};
-use crate::apply::ledger::{Entry, Fate, Leftover, SentWrite};
-use crate::apply::window::Care;
+use crate::apply::ledger::{Entry, Fate, NotUndone, SentWrite};
+use crate::apply::window::Isolation;
 use crate::apply::{Outcome, Stop, Write};
 
 /// By the record that they refer to.
@@ -44,11 +44,11 @@ impl<'w> Driver<'_, 'w> {
             let keys: Vec<_> = members.iter().map(|(_, item)| item.key()).collect();
             let (mut children, mut reasons) = (Vec::new(), Vec::new());
             for (_, item) in members {
-                let setting =
-                    Setting { table: &item.table, periods: &self.work.task.plan.periods, importers: &importers };
+                let facts =
+                    TableFacts { table: &item.table, periods: &self.work.task.plan.periods, importers: &importers };
                 let (view, seen) = (&self.views[&item.table], &found[&item.key()]);
                 let changes =
-                    item.creation.iter().flat_map(|made| judge::changes_since(item, made, view, seen, &setting));
+                    item.creation.iter().flat_map(|made| judge::changes_since(item, made, view, seen, &facts));
                 let (mut left, mut others) = (changes.collect::<Vec<_>>(), BTreeMap::new());
                 if left.is_empty() {
                     left.extend(self.work.task.later.keeps_record(item));
@@ -59,16 +59,14 @@ impl<'w> Driver<'_, 'w> {
                     if going.contains_key(&key) {
                         children.push(key);
                     } else if !keys.contains(&key)
-                        && !["", column]
-                            .iter()
-                            .any(|link| self.released.contains(&link_claim(table, referrer.id, link)))
+                        && !["", column].iter().any(|link| self.released.contains(&link_key(table, referrer.id, link)))
                         && !referrer.part.as_ref().is_some_and(|part| judge::is_untouched_part(item, referrer.id, part))
                     {
                         others.entry((table, column)).or_insert(referrer.id);
                     }
                 }
                 left.extend(others.iter().map(|((table, column), id)| {
-                    leftover(format!("The import created it, but the {table} record {id} refers to it, by {column}."))
+                    not_undone(format!("The import created it, but the {table} record {id} refers to it, by {column}."))
                 }));
                 reasons.push(left);
             }
@@ -76,7 +74,7 @@ impl<'w> Driver<'_, 'w> {
                 self.keep(members, reasons);
             } else if self.work.task.is_preview {
                 for due @ (_, item) in members {
-                    self.finish(due, Fate::Removed, Vec::new(), vec![link_claim(&item.table, item.id, "")]);
+                    self.finish(due, Fate::Removed, Vec::new(), vec![link_key(&item.table, item.id, "")]);
                 }
             } else {
                 let wave = children.iter().map(|child| going[child] + 1).max().unwrap_or(0);
@@ -118,10 +116,10 @@ impl<'w> Driver<'_, 'w> {
         Ok(referrers)
     }
 
-    fn keep(&mut self, members: &[&Due], reasons: Vec<Vec<Leftover>>) {
+    fn keep(&mut self, members: &[&Due], reasons: Vec<Vec<NotUndone>>) {
         for (due, mut left) in members.iter().zip(reasons) {
             left.extend(
-                left.is_empty().then(|| leftover("The import created it, but a record that is kept refers to it.")),
+                left.is_empty().then(|| not_undone("The import created it, but a record that is kept refers to it.")),
             );
             self.finish(due, Fate::LeftAlone, left, Vec::new());
         }
@@ -140,15 +138,15 @@ impl<'w> Driver<'_, 'w> {
 
     /// Shares a wave out among requests, counting records and never parting a ring.
     fn pack<'g, 'r>(&self, wave: &'g [Group<'r>]) -> Vec<(usize, Vec<&'g Group<'r>>)> {
-        let mut lanes = BTreeMap::<(&str, Care), Vec<&Group>>::new();
+        let mut lanes = BTreeMap::<(&str, Isolation), Vec<&Group>>::new();
         for group in wave {
             let (number, item) = group.members[0];
             lanes.entry((&item.table, self.care(*number))).or_default().push(group);
         }
         let mut requests = Vec::new();
-        for ((_, care), groups) in lanes {
+        for ((_, isolation), groups) in lanes {
             let count = groups.iter().map(|group| group.members.len()).sum();
-            let (size, first) = (self.request_size(&groups[0].members[0].1, care, count), requests.len());
+            let (size, first) = (self.request_size(&groups[0].members[0].1, isolation, count), requests.len());
             for group in groups {
                 match requests[first..].last_mut() {
                     Some((count, request)) if *count + group.members.len() <= size => {
@@ -189,7 +187,7 @@ impl<'w> Driver<'_, 'w> {
         for (group, outcome) in requests.iter().flat_map(|(_, groups)| groups).zip(outcomes) {
             let (fate, left) = match self.answer(&group.members, outcome) {
                 Sequel::Landed => (Fate::Removed, Vec::new()),
-                Sequel::Refused(cause) => (Fate::Refused, vec![leftover(cause)]),
+                Sequel::Refused(cause) => (Fate::Refused, vec![not_undone(cause)]),
                 Sequel::Again => continue,
             };
             for due in &group.members {

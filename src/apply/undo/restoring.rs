@@ -3,18 +3,18 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::driver::{Driver, Due, link_claim};
-use super::judge::{self, leftover};
+use super::driver::{Driver, Due, link_key};
+use super::judge::{self, not_undone};
 use super::sending::Sequel;
-use crate::apply::ledger::{Entry, Fate, Leftover, SentWrite};
-use crate::apply::window::Care;
+use crate::apply::ledger::{Entry, Fate, NotUndone, SentWrite};
+use crate::apply::window::Isolation;
 use crate::apply::{Batch, Stop, Write};
 use crate::model::{Record, Value, View};
 
 struct Restore<'r> {
     due: &'r Due,
     write: Write,
-    left: Vec<Leftover>,
+    left: Vec<NotUndone>,
 }
 
 impl Restore<'_> {
@@ -26,7 +26,7 @@ impl Restore<'_> {
 impl Driver<'_, '_> {
     pub(super) async fn restore(&mut self, round: &[Due]) -> Result<(), Stop> {
         let found = self.inspect(round).await?;
-        let mut lanes = BTreeMap::<(Arc<str>, Care), Vec<Restore>>::new();
+        let mut lanes = BTreeMap::<(Arc<str>, Isolation), Vec<Restore>>::new();
         for due @ (number, item) in round {
             match found.get(&item.key()).zip(self.views.get(&item.table).cloned()) {
                 Some((seen, view)) => {
@@ -35,16 +35,20 @@ impl Driver<'_, '_> {
                     }
                 }
                 None => {
-                    self.finish(due, Fate::LeftAlone, vec![leftover("It was deleted since the import.")], Vec::new())
+                    self.finish(due, Fate::LeftAlone, vec![not_undone("It was deleted since the import.")], Vec::new())
                 }
             }
         }
         let mut requests = Vec::new();
-        for ((table, care), restores) in &lanes {
-            for restores in restores.chunks(self.request_size(&restores[0].due.1, *care, restores.len())) {
+        for ((table, isolation), restores) in &lanes {
+            for restores in restores.chunks(self.request_size(&restores[0].due.1, *isolation, restores.len())) {
                 let writes = restores.iter().map(|restore| restore.write.clone()).collect();
-                let batch =
-                    Batch { view: self.views[table].clone(), creates: false, writes, group_size: care.largest_group() };
+                let batch = Batch {
+                    view: self.views[table].clone(),
+                    creates: false,
+                    writes,
+                    group_size: isolation.largest_group(),
+                };
                 requests.push((restores, batch));
             }
         }
@@ -67,7 +71,7 @@ impl Driver<'_, '_> {
                     self.notes.troubles.entry(restore.due.0).or_default().refused_links = Some(cause);
                 }
                 Sequel::Refused(cause) => {
-                    let left = std::iter::once(leftover(cause)).chain(restore.left.clone());
+                    let left = std::iter::once(not_undone(cause)).chain(restore.left.clone());
                     self.hold_if_sent(restore.due);
                     self.finish(restore.due, Fate::Refused, left.collect(), Vec::new());
                 }
@@ -111,7 +115,7 @@ impl Driver<'_, '_> {
         }
     }
 
-    fn finish_restore(&mut self, due @ (number, item): &Due, has_written: bool, left: Vec<Leftover>, links: &[&str]) {
+    fn finish_restore(&mut self, due @ (number, item): &Due, has_written: bool, left: Vec<NotUndone>, links: &[&str]) {
         let fate = match (has_written, left.is_empty()) {
             (_, false) if self.refused_links(*number).is_some() => Fate::Refused,
             (true, true) => Fate::Restored,
@@ -119,6 +123,6 @@ impl Driver<'_, '_> {
             (false, true) => Fate::AlreadyUndone,
             (false, false) => Fate::LeftAlone,
         };
-        self.finish(due, fate, left, links.iter().map(|column| link_claim(&item.table, item.id, column)).collect());
+        self.finish(due, fate, left, links.iter().map(|column| link_key(&item.table, item.id, column)).collect());
     }
 }

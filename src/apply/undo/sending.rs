@@ -8,7 +8,7 @@ use super::driver::{Driver, Due};
 use super::plan::Item;
 use crate::apply::ledger::{Answer, Effect, Entry};
 use crate::apply::pace::{Call, Speed};
-use crate::apply::window::{Care, MOST_CONFLICTS, is_to_blame};
+use crate::apply::window::{Isolation, MOST_CONFLICTS, is_to_blame};
 use crate::apply::{Outcome, Stop, Timed};
 use crate::model::{Fault, Limits};
 
@@ -17,7 +17,7 @@ type Request<'a> = (&'a Item, usize, BoxFuture<'a, Timed<Vec<Outcome>>>);
 
 /// What an item's earlier writes ran into.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Trouble {
+pub(super) struct Setbacks {
     refused_among: Option<usize>,
     conflicts: u32,
     /// Why the service would not take its links back.
@@ -40,17 +40,17 @@ impl Driver<'_, '_> {
         format!("{} {}", if item.creation.is_some() { "remove" } else { "restore" }, item.table)
     }
 
-    pub fn care(&self, number: u32) -> Care {
-        let refused_among = self.notes.troubles.get(&number).and_then(|trouble| trouble.refused_among);
+    pub fn care(&self, number: u32) -> Isolation {
+        let refused_among = self.notes.troubles.get(&number).and_then(|setbacks| setbacks.refused_among);
         let strikes = self.work.ledger.progress().attempt(number, 0).strikes;
-        refused_among.map_or(Care::Fresh, Care::after_refusal).after_strikes(strikes)
+        refused_among.map_or(Isolation::Fresh, Isolation::after_refusal).after_strikes(strikes)
     }
 
     /// How many of `count` items like this one a request should carry.
-    pub fn request_size(&self, item: &Item, care: Care, count: usize) -> usize {
+    pub fn request_size(&self, item: &Item, isolation: Isolation, count: usize) -> usize {
         const FEWEST: usize = 50;
         let share = count.div_ceil(self.service.capacity()).max(FEWEST);
-        care.most_writes(self.speed(item).size(self.time_left()).min(share))
+        isolation.most_writes(self.speed(item).size(self.time_left()).min(share))
     }
 
     /// The limits for requests of which the slowest is among these. Ends the round if there is no time for it.
@@ -99,10 +99,10 @@ impl Driver<'_, '_> {
         let fault = match outcome {
             Outcome::Applied(_) => return Sequel::Landed,
             Outcome::Rejected(refusal) | Outcome::Conflict(refusal) => {
-                let trouble = self.notes.troubles.entry(number).or_default();
-                trouble.refused_among = Some(refusal.among);
-                trouble.conflicts += u32::from(is_conflict && refusal.among == 1);
-                let is_final = refusal.among == 1 && (!is_conflict || trouble.conflicts >= MOST_CONFLICTS);
+                let setbacks = self.notes.troubles.entry(number).or_default();
+                setbacks.refused_among = Some(refusal.among);
+                setbacks.conflicts += u32::from(is_conflict && refusal.among == 1);
+                let is_final = refusal.among == 1 && (!is_conflict || setbacks.conflicts >= MOST_CONFLICTS);
                 return if is_final {
                     Sequel::Refused(format!("The server refused: {}.", refusal.message))
                 } else {

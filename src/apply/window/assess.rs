@@ -3,19 +3,19 @@
 //! A row that has to wait claims all that it might touch, going by what the target holds now. That
 //! is enough: whatever else it might come to touch is claimed by the rows that it waits for.
 
-use super::claims::Footprint;
 use super::compare::{self, Changes};
+use super::conflicts::ReadWriteSet;
 use super::identity::{self, Identity};
-use super::inquiry::{Inquiry, Located, Looked, Values, describe};
-use super::row::Step;
+use super::resolver::{Located, Looked, Resolver, Values, describe};
+use super::row::DraftState;
 use crate::apply::ledger::Link;
-use crate::model::key::Claim;
+use crate::model::key::ConflictKey;
 use crate::model::{Cause, CauseKind, Record, Subject, Value};
 use crate::template::{Draft, Mapping, Mode, Source, WritePolicy};
 
 #[derive(Default)]
 pub struct Assessment {
-    pub footprint: Footprint,
+    pub access: ReadWriteSet,
     pub errors: Vec<Cause>,
     /// Lookups that found nothing, by draft and assignment.
     pub missing: Vec<(usize, usize)>,
@@ -25,22 +25,22 @@ pub struct Assessment {
 }
 
 /// Asks for all that the row needs next, and tells nothing else.
-pub fn prefetch(inquiry: &mut Inquiry, drafts: &[Draft], steps: &[Step], foresees: bool) {
-    walk(inquiry, drafts, steps, foresees, None, &|_| false);
+pub fn prefetch(resolver: &mut Resolver, drafts: &[Draft], steps: &[DraftState], foresees: bool) {
+    walk(resolver, drafts, steps, foresees, None, &|_| false);
 }
 
 /// None while the row waits for answers. `in_flux` tells whether an earlier row may yet change one,
 /// and `in_doubt` whether a draft's write may have landed unseen.
 pub fn assess(
-    inquiry: &mut Inquiry,
+    resolver: &mut Resolver,
     drafts: &[Draft],
-    steps: &[Step],
-    in_flux: &dyn Fn(&Claim) -> bool,
+    steps: &[DraftState],
+    in_flux: &dyn Fn(&ConflictKey) -> bool,
     in_doubt: &dyn Fn(usize) -> bool,
 ) -> Option<Assessment> {
-    let mut assessment = walk(inquiry, drafts, steps, false, Some(in_flux), in_doubt);
-    assessment.footprint.reads = std::mem::take(&mut inquiry.reads);
-    (!inquiry.asked.is_waiting()).then_some(assessment)
+    let mut assessment = walk(resolver, drafts, steps, false, Some(in_flux), in_doubt);
+    assessment.access.reads = std::mem::take(&mut resolver.reads);
+    (!resolver.asked.is_waiting()).then_some(assessment)
 }
 
 /// What the walk has found out about an earlier draft of the row.
@@ -52,70 +52,73 @@ struct Finding {
 }
 
 fn walk(
-    inquiry: &mut Inquiry,
+    resolver: &mut Resolver,
     drafts: &[Draft],
-    steps: &[Step],
+    steps: &[DraftState],
     foresees: bool,
-    in_flux: Option<&dyn Fn(&Claim) -> bool>,
+    in_flux: Option<&dyn Fn(&ConflictKey) -> bool>,
     in_doubt: &dyn Fn(usize) -> bool,
 ) -> Assessment {
-    let mapping = inquiry.mapping;
-    let any_in_flux = |claims: &[Claim]| in_flux.is_some_and(|in_flux| claims.iter().any(in_flux));
+    let mapping = resolver.mapping;
+    let any_in_flux = |claims: &[ConflictKey]| in_flux.is_some_and(|in_flux| claims.iter().any(in_flux));
     let mut assessment = Assessment::default();
     let mut findings = vec![Finding::default(); drafts.len()];
-    for (at, draft) in drafts.iter().enumerate().filter(|(at, _)| matches!(steps[*at], Step::Open)) {
-        let first_read = inquiry.reads.len();
-        let values = resolve(inquiry, drafts, at, &mut assessment);
+    for (at, draft) in drafts.iter().enumerate().filter(|(at, _)| matches!(steps[*at], DraftState::Open)) {
+        let first_read = resolver.reads.len();
+        let values = resolve(resolver, drafts, at, &mut assessment);
         let record = &mapping.records[draft.record];
-        inquiry.candidates.clear();
+        resolver.candidates.clear();
         let located = match draft.completes.map(|first| (first, &steps[first])) {
-            Some((_, Step::Done { id, .. })) => inquiry.locate_by_id(record.view, *id),
+            Some((_, DraftState::Done { id, .. })) => resolver.locate_by_id(record.view, *id),
             None if record.by_duplicate_rules && foresees && values.iter().all(|(_, value)| value.is_some()) => {
-                inquiry.locate_by_duplicate_rules(draft, &values)
+                resolver.locate_by_duplicate_rules(draft, &values)
             }
             // The rules' answer counts only once the row runs, since they cannot see what is unsent.
             _ if record.by_duplicate_rules => Located::Unsettled,
             Some((first, _)) => {
-                let values = resolve(inquiry, drafts, first, &mut Assessment::default());
-                inquiry.locate(&drafts[first], &values, &any_in_flux)
+                let values = resolve(resolver, drafts, first, &mut Assessment::default());
+                resolver.locate(&drafts[first], &values, &any_in_flux)
             }
-            None => inquiry.locate(draft, &values, &any_in_flux),
+            None => resolver.locate(draft, &values, &any_in_flux),
         };
         if let Located::One { record, .. } = &located {
-            inquiry.ids[at] = Some(record.id);
+            resolver.ids[at] = Some(record.id);
         }
-        if in_flux.is_none() || inquiry.asked.is_waiting() {
+        if in_flux.is_none() || resolver.asked.is_waiting() {
             continue;
         }
         let is_unsure =
-            any_in_flux(&inquiry.reads[first_read..]) || draft.follows().any(|other| findings[other].is_unsure);
+            any_in_flux(&resolver.reads[first_read..]) || draft.follows().any(|other| findings[other].is_unsure);
         let is_new = matches!(located, Located::Missing) || belongs_to_new_record(mapping, draft, &findings);
         findings[at] = Finding { is_unsure, is_new };
-        let (view, writes) = (&mapping.views[record.view], &mut assessment.footprint.writes);
+        let (view, writes) = (&mapping.views[record.view], &mut assessment.access.writes);
         match &located {
             Located::One { record: held, by_key } if !is_unsure => {
-                let is_resumed = draft.follows().any(|other| matches!(steps[other], Step::Done { .. }));
+                let is_resumed = draft.follows().any(|other| matches!(steps[other], DraftState::Done { .. }));
                 let changes = compare::for_update(mapping, draft, &values, held, *by_key, is_resumed);
                 if !changes.is_empty() || in_doubt(at) {
-                    compare::add_claims(view, Some(held), &changes, writes);
+                    compare::add_conflict_keys(view, Some(held), &changes, writes);
                 }
             }
             Located::Missing if !is_unsure => {
                 // A computed value may follow from any column.
                 let has_computed = view.computed_indexes().next().is_some();
                 let is_indexed = |column| has_computed || view.indexes.iter().any(|columns| columns.contains(&column));
-                compare::add_claims(view, None, &compare::for_create(&values, is_indexed), writes)
+                compare::add_conflict_keys(view, None, &compare::for_create(&values, is_indexed), writes)
             }
             _ => {
                 let changes = any_change(&values);
-                compare::add_claims(view, None, &changes, writes);
-                inquiry.candidates.iter().for_each(|held| compare::add_claims(view, Some(held), &changes, writes));
+                compare::add_conflict_keys(view, None, &changes, writes);
+                resolver
+                    .candidates
+                    .iter()
+                    .for_each(|held| compare::add_conflict_keys(view, Some(held), &changes, writes));
                 if is_unsure {
                     claim_parts(mapping, draft, &changes, writes);
                 }
             }
         }
-        let shared = one_record_refusal(inquiry, drafts, at, matches!(located, Located::Missing));
+        let shared = one_record_refusal(resolver, drafts, at, matches!(located, Located::Missing));
         let refusal = shared.or_else(|| refusal(mapping, drafts, at, &values, &located));
         let is_unchecked = is_new && !matches!(located, Located::Missing);
         assessment
@@ -139,10 +142,10 @@ fn belongs_to_new_record(mapping: &Mapping, draft: &Draft, findings: &[Finding])
 }
 
 /// Why a draft cannot be written, if an earlier one that means another person has its record or is about to make it.
-pub fn one_record_refusal(inquiry: &Inquiry, drafts: &[Draft], at: usize, is_missing: bool) -> Option<Cause> {
-    let (mapping, draft) = (inquiry.mapping, &drafts[at]);
-    let shares_record = |other: usize| match inquiry.ids[at] {
-        Some(id) => inquiry.ids[other] == Some(id),
+pub fn one_record_refusal(resolver: &Resolver, drafts: &[Draft], at: usize, is_missing: bool) -> Option<Cause> {
+    let (mapping, draft) = (resolver.mapping, &drafts[at]);
+    let shares_record = |other: usize| match resolver.ids[at] {
+        Some(id) => resolver.ids[other] == Some(id),
         None => is_missing && identity::would_find(mapping, draft, &drafts[other]),
     };
     let other =
@@ -227,22 +230,22 @@ fn subject<'a>(mapping: &'a Mapping, draft: &Draft, place: usize) -> &'a Subject
     &mapping.records[draft.record].fields[draft.assignments[place].field].subject
 }
 
-fn resolve<'d>(inquiry: &mut Inquiry, drafts: &'d [Draft], at: usize, assessment: &mut Assessment) -> Values<'d> {
+fn resolve<'d>(resolver: &mut Resolver, drafts: &'d [Draft], at: usize, assessment: &mut Assessment) -> Values<'d> {
     let first_link = assessment.links.len();
     for (place, assignment) in drafts[at].assignments.iter().enumerate() {
         let Source::Lookup(lookup) = &assignment.source else { continue };
-        match inquiry.look_up(lookup) {
+        match resolver.look_up(lookup) {
             Looked::Awaited => {}
             Looked::Found(link) => assessment.links.push((at, place, link)),
             Looked::Missing => assessment.missing.push((at, place)),
             Looked::Refused(cause) => {
                 assessment.has_ambiguous_lookup = true;
-                assessment.errors.push(cause.about(subject(inquiry.mapping, &drafts[at], place)));
+                assessment.errors.push(cause.about(subject(resolver.mapping, &drafts[at], place)));
             }
         }
     }
     let links = &assessment.links[first_link..];
-    inquiry
+    resolver
         .values(drafts, at, |place| links.iter().find(|(_, other, _)| *other == place).map(|(.., link)| link.clone()))
 }
 
@@ -251,10 +254,12 @@ fn any_change(values: &Values) -> Changes {
 }
 
 /// Part of an index may combine with what earlier rows write there, into values that nobody has claimed.
-fn claim_parts(mapping: &Mapping, draft: &Draft, changes: &Changes, writes: &mut Vec<Claim>) {
+fn claim_parts(mapping: &Mapping, draft: &Draft, changes: &Changes, writes: &mut Vec<ConflictKey>) {
     let view = &mapping.views[mapping.records[draft.record].view];
     for (index, columns) in view.indexes.iter().enumerate().filter(|(_, columns)| !draft.fills(columns)) {
         let parts = changes.iter().filter(|(column, _)| columns.contains(column));
-        writes.extend(parts.filter_map(|(column, value)| Some(view.claim_of_part(index, *column, value.as_ref()?))));
+        writes.extend(
+            parts.filter_map(|(column, value)| Some(view.conflict_key_of_part(index, *column, value.as_ref()?))),
+        );
     }
 }

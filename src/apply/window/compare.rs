@@ -2,8 +2,8 @@
 
 use uuid::Uuid;
 
-use super::inquiry::Values;
-use crate::model::key::{Claim, derived_id};
+use super::resolver::Values;
+use crate::model::key::{ConflictKey, derived_id};
 use crate::model::{Record, Value, View};
 use crate::spelling::has_lost_zeros;
 use crate::template::{Draft, Mapping, Mode, WritePolicy};
@@ -65,16 +65,16 @@ pub fn for_update(
 }
 
 /// Adds the searches whose answers these changes alter: all that find the record, before or after.
-pub fn add_claims(view: &View, held: Option<&Record>, changes: &Changes, claims: &mut Vec<Claim>) {
+pub fn add_conflict_keys(view: &View, held: Option<&Record>, changes: &Changes, claims: &mut Vec<ConflictKey>) {
     let before = |column: usize| held.map(|record| &record.values[column]);
-    view.claims_of_record(before, claims);
+    view.conflict_keys_of_record(before, claims);
     let changed = |column: usize| changes.iter().find(|(other, _)| *other == column).map(|(_, value)| value.as_ref());
     let after = |column| changed(column).unwrap_or_else(|| before(column));
     let is_changed = |column| changed(column).is_some();
     if view.indexes.iter().flatten().copied().any(is_changed) {
-        view.claims_of_record(after, claims);
+        view.conflict_keys_of_record(after, claims);
     }
-    view.claims_of_computed_values(after, held.map(|_| &is_changed as _), claims);
+    view.conflict_keys_of_computed_values(after, held.map(|_| &is_changed as _), claims);
 }
 
 /// The columns that a new record is known by: the key, or else the first rule that the row fills.
@@ -107,7 +107,7 @@ pub fn is_own(mapping: &Mapping, draft: &Draft, values: &Values, held: &Record) 
 }
 
 /// The id for a draft's new record. One without a key gets it from `place`: its import, row and draft.
-pub fn new_id(mapping: &Mapping, draft: &Draft, values: &Values, turn: u32, place: (Uuid, u32, usize)) -> Uuid {
+pub fn new_id(mapping: &Mapping, draft: &Draft, values: &Values, collisions: u32, place: (Uuid, u32, usize)) -> Uuid {
     let view = &mapping.views[mapping.records[draft.record].view];
     let key = identity(mapping, draft)
         .iter()
@@ -115,7 +115,7 @@ pub fn new_id(mapping: &Mapping, draft: &Draft, values: &Values, turn: u32, plac
     match &key.collect::<Vec<_>>()[..] {
         [] => keyless_id(place),
         [(name, Value::Id(id))] if *name == view.table.id_column => *id,
-        key => derived_id(&view.name, key, turn),
+        key => derived_id(&view.name, key, collisions),
     }
 }
 

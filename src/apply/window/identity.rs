@@ -4,8 +4,8 @@
 
 use std::sync::Arc;
 
-use super::inquiry::Values;
 use super::matches::Matches;
+use super::resolver::Values;
 use crate::model::key::are_different_salesforce_ids;
 use crate::model::names::{self, Likeness, Relation};
 use crate::model::{Cause, CauseKind, Person, Record, Value};

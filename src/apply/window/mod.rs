@@ -5,41 +5,41 @@
 //! its drafts into writes, and `replies` takes their outcomes.
 
 mod assess;
-mod claims;
 mod compare;
+mod conflicts;
 mod deferral;
-mod doubt;
-mod foresight;
+mod duplicate_prefetch;
 mod identity;
-mod inquiry;
-mod known;
+mod in_doubt_creates;
 mod long_texts;
 mod matches;
 mod order;
 mod outbox;
 mod planner;
+mod read_cache;
 mod replies;
-mod roster;
+mod resolver;
 mod row;
+mod row_buffer;
 mod steps;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use claims::Claims;
 pub use compare::keyless_id;
+use conflicts::ConflictSet;
 
-use foresight::Foresight;
+use duplicate_prefetch::DuplicatePrefetch;
 use jiff::Timestamp;
-use known::Known;
-pub use known::Reading;
 use long_texts::LongTexts;
 use outbox::Outbox;
-pub use outbox::{Care, Lane, Place};
-pub use replies::{MOST_CONFLICTS, Sending, is_to_blame};
-use roster::Roster;
+pub use outbox::{DraftPlace, Isolation, Lane};
+pub use read_cache::PendingRead;
+use read_cache::ReadCache;
+pub use replies::{MOST_CONFLICTS, PendingWrite, is_to_blame};
 use row::Row;
+use row_buffer::RowBuffer;
 use uuid::Uuid;
 
 use super::Ledger;
@@ -56,7 +56,7 @@ const MOST_SNAPSHOTS_OF_ROW: usize = 20;
 
 /// What stays the same through an invocation.
 #[derive(Clone, Copy)]
-pub struct Setting<'a> {
+pub struct Context<'a> {
     pub tracking_id: Uuid,
     pub mapping: &'a Mapping,
     pub inherited_holds: &'a Holds,
@@ -66,26 +66,26 @@ pub struct Setting<'a> {
 }
 
 pub struct Window<'a> {
-    setting: Setting<'a>,
+    context: Context<'a>,
     random: fastrand::Rng,
-    rows: Roster,
+    rows: RowBuffer,
     /// Rows that have not started.
     waiting: BTreeSet<u32>,
     /// Rows that have something new to act on.
     awake: BTreeSet<u32>,
     sleepers: BTreeSet<(Timestamp, u32)>,
     /// The claims of the rows that have started.
-    running: Claims,
+    running: ConflictSet,
     /// A row that must have the target to itself has started.
     is_exclusive: bool,
-    foresight: Foresight,
+    prefetch: DuplicatePrefetch,
     /// Writes that landed since waiting rows last checked their answers.
     landed_lately: usize,
     weight: usize,
     long_texts: LongTexts,
     /// By view and column, its bit in the ledger's masks.
     column_bits: Vec<Vec<u64>>,
-    pub known: Known,
+    pub cache: ReadCache,
     pub outbox: Outbox,
 }
 
@@ -108,22 +108,22 @@ fn column_bits(mapping: &Mapping, ledger: &mut Ledger) -> Vec<Vec<u64>> {
 }
 
 impl<'a> Window<'a> {
-    pub fn new(setting: Setting<'a>, random: fastrand::Rng, ledger: &mut Ledger) -> Self {
+    pub fn new(context: Context<'a>, random: fastrand::Rng, ledger: &mut Ledger) -> Self {
         Self {
-            column_bits: column_bits(setting.mapping, ledger),
-            setting,
+            column_bits: column_bits(context.mapping, ledger),
+            context,
             random,
-            rows: Roster::default(),
+            rows: RowBuffer::default(),
             waiting: BTreeSet::new(),
             awake: BTreeSet::new(),
             sleepers: BTreeSet::new(),
-            running: Claims::default(),
+            running: ConflictSet::default(),
             is_exclusive: false,
-            foresight: Foresight::default(),
+            prefetch: DuplicatePrefetch::default(),
             landed_lately: 0,
             weight: 0,
-            long_texts: LongTexts::new(setting.mapping.views.iter().map(|view| &**view)),
-            known: Known::default(),
+            long_texts: LongTexts::new(context.mapping.views.iter().map(|view| &**view)),
+            cache: ReadCache::default(),
             outbox: Outbox::default(),
         }
     }
@@ -150,9 +150,9 @@ impl<'a> Window<'a> {
             Mapped::Skipped(reason) => ledger.record(&Entry::skipped(index, reason)),
             Mapped::Failed(failure) => ledger.record(&Entry::failed(index, failure)),
             Mapped::Drafts(drafts) => {
-                let delta_keys = self.setting.delta_keys.map(|keys_of| keys_of(&drafts)).unwrap_or_default();
+                let delta_keys = self.context.delta_keys.map(|keys_of| keys_of(&drafts)).unwrap_or_default();
                 let mut row = Row::new(index, drafts, delta_keys, ledger.progress());
-                let views = row.drafts.iter().map(|draft| self.setting.mapping.records[draft.record].view);
+                let views = row.drafts.iter().map(|draft| self.context.mapping.records[draft.record].view);
                 row.weight += views.map(|view| self.long_texts.weight(view)).sum::<usize>();
                 self.weight += row.weight;
                 self.rows.push(index, row);
@@ -168,7 +168,7 @@ impl<'a> Window<'a> {
             self.sleepers.pop_first();
             if let Some(row) = self.rows.get_mut(index) {
                 row.is_asleep = false;
-                self.known.distrust(&row.asked);
+                self.cache.distrust(&row.asked);
                 self.awake.insert(index);
             }
         }
@@ -189,15 +189,15 @@ impl<'a> Window<'a> {
         }
     }
 
-    pub fn begin_reading(&mut self, view: usize, by: super::By, most: usize) -> (Reading, Query) {
-        let (reading, searches) = self.known.begin(view, by, most);
-        (reading, Query { view: self.setting.mapping.views[view].clone(), by, searches })
+    pub fn begin_reading(&mut self, view: usize, by: super::By, most: usize) -> (PendingRead, Query) {
+        let (reading, searches) = self.cache.begin(view, by, most);
+        (reading, Query { view: self.context.mapping.views[view].clone(), by, searches })
     }
 
     /// Without results, the searches are made again.
-    pub fn end_reading(&mut self, reading: Reading, results: Option<Vec<Vec<Record>>>) {
+    pub fn end_reading(&mut self, reading: PendingRead, results: Option<Vec<Vec<Record>>>) {
         results.iter().for_each(|results| self.long_texts.observe(reading.view, results));
-        for index in self.known.end(reading, results) {
+        for index in self.cache.end(reading, results) {
             if self.rows.get_mut(index).is_some_and(|row| row.asked.answered()) {
                 self.awake.insert(index);
             }
@@ -207,10 +207,10 @@ impl<'a> Window<'a> {
     fn remove(&mut self, index: u32) -> Option<Box<Row>> {
         let row = self.rows.remove(index)?;
         self.weight -= row.weight;
-        self.known.release(&row.asked);
+        self.cache.release(&row.asked);
         match &row.claimed {
-            Some(footprint) => {
-                self.running.remove(footprint);
+            Some(access) => {
+                self.running.remove(access);
                 self.is_exclusive = false;
             }
             None => drop(self.waiting.remove(&index)),
@@ -228,14 +228,14 @@ impl<'a> Window<'a> {
                 self.hold((index, at), attempt.id, now, ledger);
             }
         }
-        self.foresight.observe(ledger.progress().attempts.contains_key(&index));
-        ledger.record(&row.outcome(index, errors, seen, self.setting.mapping, &self.column_bits, ledger.progress()));
+        self.prefetch.observe(ledger.progress().attempts.contains_key(&index));
+        ledger.record(&row.outcome(index, errors, seen, self.context.mapping, &self.column_bits, ledger.progress()));
     }
 
     /// Of the records that a row has found and not changed. An edit that a late row finds must not pass for old.
     fn snapshots(&self, row: u32, ledger: &Ledger) -> Vec<Snapshot> {
-        let (mapping, progress) = (self.setting.mapping, ledger.progress());
-        let records = self.rows.get(row).into_iter().flat_map(|row| self.known.records(&row.asked));
+        let (mapping, progress) = (self.context.mapping, ledger.progress());
+        let records = self.rows.get(row).into_iter().flat_map(|row| self.cache.records(&row.asked));
         let found = records.take(MOST_SNAPSHOTS_OF_ROW).map(|(view, held)| Encounter {
             row,
             view: &mapping.views[view],
@@ -244,12 +244,12 @@ impl<'a> Window<'a> {
             aliases: [None; 2],
             progress,
         });
-        let unedited = found.filter(|found| self.setting.newer_data.is_none_or(|newer| !newer.is_edited(found)));
+        let unedited = found.filter(|found| self.context.newer_data.is_none_or(|newer| !newer.is_edited(found)));
         unedited.map(|found| found.snapshot()).collect()
     }
 
-    fn hold(&self, (row, draft): Place, id: Uuid, now: Timestamp, ledger: &mut Ledger) {
-        let until = ledger.progress().attempt(row, draft).settles_at(now, self.setting.settle);
+    fn hold(&self, (row, draft): DraftPlace, id: Uuid, now: Timestamp, ledger: &mut Ledger) {
+        let until = ledger.progress().attempt(row, draft).settles_at(now, self.context.settle);
         ledger.record(&Entry::Held { row, draft: draft as u16, id, until });
     }
 }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::assess::{self, Assessment};
-use super::claims::Claims;
+use super::conflicts::ConflictSet;
 use super::row::{Row, fix_links};
 use super::{Window, deferral};
 use crate::apply::Ledger;
@@ -19,13 +19,13 @@ impl Window<'_> {
         let Some(row) = self.rows.get_mut(index).filter(|row| row.claimed.is_none() && !row.asked.is_waiting()) else {
             return;
         };
-        let mut inquiry = Row::inquiry(index, &row.steps, &mut row.asked, self.setting.mapping, &mut self.known);
-        assess::prefetch(&mut inquiry, &row.drafts, &row.steps, self.foresight.reaches(index));
+        let mut resolver = Row::resolver(index, &row.steps, &mut row.asked, self.context.mapping, &mut self.cache);
+        assess::prefetch(&mut resolver, &row.drafts, &row.steps, self.prefetch.reaches(index));
     }
 
     pub(super) fn start_rows(&mut self, now: Timestamp, ledger: &mut Ledger) {
-        let mapping = self.setting.mapping;
-        let (mut held, mut held_count, mut next) = (Claims::default(), 0, 0);
+        let mapping = self.context.mapping;
+        let (mut held, mut held_count, mut next) = (ConflictSet::default(), 0, 0);
         while let Some(&index) = self.waiting.range(next..).next() {
             next = index + 1;
             let running = self.rows.len() - self.waiting.len();
@@ -39,10 +39,10 @@ impl Window<'_> {
             {
                 return;
             }
-            let mut inquiry = Row::inquiry(index, &row.steps, &mut row.asked, mapping, &mut self.known);
+            let mut resolver = Row::resolver(index, &row.steps, &mut row.asked, mapping, &mut self.cache);
             let in_flux = |claim: &_| self.running.may_change(claim) || held.may_change(claim);
             let in_doubt = |at| ledger.progress().attempt(index, at).is_in_doubt();
-            let Some(assessment) = assess::assess(&mut inquiry, &row.drafts, &row.steps, &in_flux, &in_doubt) else {
+            let Some(assessment) = assess::assess(&mut resolver, &row.drafts, &row.steps, &in_flux, &in_doubt) else {
                 // What this row touches is unknown until it is answered, so none may pass it. The
                 // write that made its answers stale has likely done the same to the rows behind it.
                 let behind: Vec<_> = self
@@ -54,18 +54,18 @@ impl Window<'_> {
                 self.landed_lately = 0;
                 return behind.into_iter().for_each(|index| self.prefetch(index));
             };
-            if self.running.clashes_with(&assessment.footprint) || held.clashes_with(&assessment.footprint) {
-                held.add(&assessment.footprint);
+            if self.running.clashes_with(&assessment.access) || held.clashes_with(&assessment.access) {
+                held.add(&assessment.access);
                 held_count += 1;
             } else {
-                self.take_turn(index, assessment, now, ledger);
+                self.start_row(index, assessment, now, ledger);
             }
         }
     }
 
     /// Defers, fails or starts a row that no earlier one can affect.
-    fn take_turn(&mut self, index: u32, mut assessment: Assessment, now: Timestamp, ledger: &mut Ledger) {
-        let (mapping, sweep) = (self.setting.mapping, &ledger.progress().sweep);
+    fn start_row(&mut self, index: u32, mut assessment: Assessment, now: Timestamp, ledger: &mut Ledger) {
+        let (mapping, sweep) = (self.context.mapping, &ledger.progress().sweep);
         let Some(row) = self.rows.get_mut(index) else { return };
         let may_come = |&(draft, place): &(usize, usize)| matches!(&row.drafts[draft].assignments[place].source, Source::Lookup(lookup) if deferral::is_worth_waiting(mapping, sweep, lookup));
         // A row that has written took its turn before, and may since have made a match ambiguous by itself.
@@ -98,8 +98,8 @@ impl Window<'_> {
             row.links_to_record = assessment.links;
         }
         self.is_exclusive = row.runs_alone(mapping);
-        self.running.add(&assessment.footprint);
-        row.claimed = Some(assessment.footprint);
+        self.running.add(&assessment.access);
+        row.claimed = Some(assessment.access);
         self.waiting.remove(&index);
         if is_resumed {
             // Finding its lost writes makes answers stale. Done now, that would stop this pass at every such row.

@@ -10,7 +10,7 @@ const SMALL_GROUP: usize = 12;
 
 /// How carefully a write is sent, after what happened to it before.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Care {
+pub enum Isolation {
     #[default]
     Fresh,
     /// It was in a large group that was refused.
@@ -21,7 +21,7 @@ pub enum Care {
     Struck(u32),
 }
 
-impl Care {
+impl Isolation {
     pub fn after_refusal(among: usize) -> Self {
         if among > SMALL_GROUP { Self::Suspect } else { Self::Apart }
     }
@@ -55,21 +55,21 @@ impl Care {
 pub struct Lane {
     pub view: usize,
     pub creates: bool,
-    pub care: Care,
+    pub isolation: Isolation,
 }
 
 /// A row, and one of its drafts.
-pub type Place = (u32, usize);
+pub type DraftPlace = (u32, usize);
 
 #[derive(Default)]
 pub struct Outbox {
-    lanes: BTreeMap<Lane, BTreeMap<Place, Write>>,
+    lanes: BTreeMap<Lane, BTreeMap<DraftPlace, Write>>,
     /// By view: recent writes that were refused, and all recent writes.
     refusals: BTreeMap<usize, (f64, f64)>,
 }
 
 impl Outbox {
-    pub fn push(&mut self, lane: Lane, place: Place, write: Write) {
+    pub fn push(&mut self, lane: Lane, place: DraftPlace, write: Write) {
         self.lanes.entry(lane).or_default().insert(place, write);
     }
 
@@ -78,7 +78,7 @@ impl Outbox {
         self.lanes.iter().filter_map(|(lane, writes)| Some((*lane, writes.first_key_value()?.0.0, writes.len())))
     }
 
-    pub fn take(&mut self, lane: Lane, most: usize) -> (Vec<Place>, Vec<Write>) {
+    pub fn take(&mut self, lane: Lane, most: usize) -> (Vec<DraftPlace>, Vec<Write>) {
         let writes = self.lanes.entry(lane).or_default();
         std::iter::from_fn(|| writes.pop_first()).take(most).unzip()
     }
@@ -94,6 +94,6 @@ impl Outbox {
     pub fn group_size(&self, lane: Lane) -> usize {
         let (refused, all) = self.refusals.get(&lane.view).copied().unwrap_or_default();
         let by_rate = if refused < 0.1 { usize::MAX } else { ((0.5 * all / refused).sqrt() as usize).max(1) };
-        by_rate.min(lane.care.largest_group())
+        by_rate.min(lane.isolation.largest_group())
     }
 }

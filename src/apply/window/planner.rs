@@ -5,19 +5,19 @@ use std::sync::Arc;
 use uuid::Uuid;
 
 use super::compare::{self, Changes};
-use super::inquiry::{Inquiry, Located, Values};
-use super::outbox::Place;
-use super::row::{Step, Trouble};
-use super::{Setting, assess};
+use super::outbox::DraftPlace;
+use super::resolver::{Located, Resolver, Values};
+use super::row::{DraftState, Setbacks};
+use super::{Context, assess};
 use crate::apply::ledger::{Attempt, Effect, Entry, Progress};
 use crate::apply::newer_data::Encounter;
 use crate::apply::records::{Change, Write};
 use crate::history::RecordHash;
-use crate::model::key::Claim;
+use crate::model::key::ConflictKey;
 use crate::model::{Cause, CauseKind, Record, View};
 use crate::template::Draft;
 
-pub enum Plan {
+pub enum Decision {
     Refuse(Cause),
     Keep(Uuid),
     /// A read shows that a write whose reply was lost has landed.
@@ -30,13 +30,13 @@ pub enum Plan {
 }
 
 pub struct Planner<'a> {
-    pub setting: Setting<'a>,
-    pub place: Place,
+    pub context: Context<'a>,
+    pub place: DraftPlace,
     pub drafts: &'a [Draft],
-    pub steps: &'a [Step],
+    pub steps: &'a [DraftState],
     pub attempt: Attempt,
     /// The searches whose answers the planned write changes.
-    pub writes: Vec<Claim>,
+    pub writes: Vec<ConflictKey>,
     pub progress: &'a Progress,
     /// The hashes that the history may know the record by, apart from that of its id.
     pub aliases: [Option<RecordHash>; 2],
@@ -46,21 +46,21 @@ pub struct Planner<'a> {
 
 impl<'a> Planner<'a> {
     /// None while an answer is awaited.
-    pub fn plan(&mut self, inquiry: &mut Inquiry, trouble: &mut Trouble) -> Option<Plan> {
-        let (mapping, (index, at)) = (self.setting.mapping, self.place);
+    pub fn plan(&mut self, resolver: &mut Resolver, setbacks: &mut Setbacks) -> Option<Decision> {
+        let (mapping, (index, at)) = (self.context.mapping, self.place);
         let draft = &self.drafts[at];
         let record = &mapping.records[draft.record];
-        let values = inquiry.values(self.drafts, at, |_| None);
-        let mut located = self.locate(inquiry, &values);
-        let place = (self.setting.tracking_id, index, at);
-        let new_id = |turn| compare::new_id(mapping, draft, &values, turn, place);
+        let values = resolver.values(self.drafts, at, |_| None);
+        let mut located = self.locate(resolver, &values);
+        let place = (self.context.tracking_id, index, at);
+        let new_id = |collisions| compare::new_id(mapping, draft, &values, collisions, place);
         let sent_id =
-            trouble.contested_id.or((self.attempt.is_in_doubt() && self.attempt.creates).then_some(self.attempt.id));
+            setbacks.contested_id.or((self.attempt.is_in_doubt() && self.attempt.creates).then_some(self.attempt.id));
         if let (Located::Missing, Some(id)) = (&located, sent_id.filter(|_| !self.view().table.chooses_ids())) {
-            located = match inquiry.locate_by_id(record.view, id) {
+            located = match resolver.locate_by_id(record.view, id) {
                 Located::One { record, .. } if !compare::is_own(mapping, draft, &values, &record) => {
-                    if new_id(trouble.turn) == id {
-                        *trouble = Trouble { turn: trouble.turn + 1, conflicts: 0, ..*trouble };
+                    if new_id(setbacks.collisions) == id {
+                        *setbacks = Setbacks { collisions: setbacks.collisions + 1, conflicts: 0, ..*setbacks };
                     }
                     Located::Missing
                 }
@@ -69,59 +69,59 @@ impl<'a> Planner<'a> {
         }
         // A write that deactivated the only active match has made the match ambiguous by itself.
         if matches!(located, Located::Refused(_)) && self.attempt.is_in_doubt() && record.state_column.is_some() {
-            located = match inquiry.locate_by_id(record.view, self.attempt.id) {
+            located = match resolver.locate_by_id(record.view, self.attempt.id) {
                 Located::One { record, .. } if draft.exported.is_none() => Located::One { record, by_key: true },
                 Located::Unsettled => Located::Unsettled,
                 _ => located,
             };
         }
         if let Located::One { record, .. } = &located {
-            inquiry.ids[at] = Some(record.id);
+            resolver.ids[at] = Some(record.id);
         }
-        let shared = assess::one_record_refusal(inquiry, self.drafts, at, false);
+        let shared = assess::one_record_refusal(resolver, self.drafts, at, false);
         if let Some(cause) = shared.or_else(|| assess::refusal(mapping, self.drafts, at, &values, &located)) {
-            return Some(Plan::Refuse(cause));
+            return Some(Decision::Refuse(cause));
         }
         match located {
             Located::Unsettled => None,
             Located::One { record: held, by_key } => {
                 // Where the target chooses ids, the derived one stands for a record until its create is answered.
-                if self.view().table.chooses_ids() && self.setting.newer_data.is_some() {
+                if self.view().table.chooses_ids() && self.context.newer_data.is_some() {
                     self.aliases[1] = Some(RecordHash::of(&self.view().name, new_id(0)));
                 }
                 Some(self.update(&values, &held, by_key))
             }
-            _ if draft.completes.is_some() => Some(Plan::Refuse(
+            _ if draft.completes.is_some() => Some(Decision::Refuse(
                 Cause::new(CauseKind::Changed, "the record was deleted or doubled during the import")
                     .about_record(&record.name)
                     .remedy("import the row again"),
             )),
             _ => {
-                let id = new_id(trouble.turn);
+                let id = new_id(setbacks.collisions);
                 Some(self.write(id, None, compare::for_create(&values, |_| true), Effect::Created))
             }
         }
     }
 
-    fn locate(&self, inquiry: &mut Inquiry, values: &Values) -> Located {
+    fn locate(&self, resolver: &mut Resolver, values: &Values) -> Located {
         let draft = &self.drafts[self.place.1];
-        let record = &self.setting.mapping.records[draft.record];
+        let record = &self.context.mapping.records[draft.record];
         let first = draft.completes.map(|first| (first, &self.steps[first]));
         match first {
-            Some((_, Step::Done { id, effect })) if *effect != Effect::Unchanged || record.by_duplicate_rules => {
-                inquiry.locate_by_id(record.view, *id)
+            Some((_, DraftState::Done { id, effect })) if *effect != Effect::Unchanged || record.by_duplicate_rules => {
+                resolver.locate_by_id(record.view, *id)
             }
             Some((first, _)) => {
-                inquiry.locate(&self.drafts[first], &inquiry.values(self.drafts, first, |_| None), &|_| false)
+                resolver.locate(&self.drafts[first], &resolver.values(self.drafts, first, |_| None), &|_| false)
             }
-            None if record.by_duplicate_rules => inquiry.locate_by_duplicate_rules(draft, values),
-            None => inquiry.locate(draft, values, &|_| false),
+            None if record.by_duplicate_rules => resolver.locate_by_duplicate_rules(draft, values),
+            None => resolver.locate(draft, values, &|_| false),
         }
     }
 
-    fn update(&mut self, values: &Values, held: &Arc<Record>, by_key: bool) -> Plan {
-        let (mapping, draft) = (self.setting.mapping, &self.drafts[self.place.1]);
-        let was_created = |other: usize| matches!(self.steps[other], Step::Done { effect: Effect::Created, .. });
+    fn update(&mut self, values: &Values, held: &Arc<Record>, by_key: bool) -> Decision {
+        let (mapping, draft) = (self.context.mapping, &self.drafts[self.place.1]);
+        let was_created = |other: usize| matches!(self.steps[other], DraftState::Done { effect: Effect::Created, .. });
         let came_with_parent = self.view().table.made_with_parent && draft.follows().any(was_created);
         let is_new = came_with_parent || draft.completes.is_some_and(was_created);
         let effect = if is_new { Effect::Created } else { Effect::Updated };
@@ -135,13 +135,13 @@ impl<'a> Planner<'a> {
         match if is_new { changes } else { self.without_newer_data(held, changes) } {
             changes if !changes.is_empty() => self.write(held.id, Some(held), changes, effect),
             _ if was_sent => self.landed(held, effect),
-            _ => Plan::Keep(held.id),
+            _ => Decision::Keep(held.id),
         }
     }
 
     fn without_newer_data(&mut self, held: &Record, mut changes: Changes) -> Changes {
-        let Some(newer_data) = self.setting.newer_data.filter(|_| !changes.is_empty()) else { return changes };
-        let (mapping, (row, at), view) = (self.setting.mapping, self.place, self.view());
+        let Some(newer_data) = self.context.newer_data.filter(|_| !changes.is_empty()) else { return changes };
+        let (mapping, (row, at), view) = (self.context.mapping, self.place, self.view());
         let roles = &mapping.roles[mapping.records[self.drafts[at].record].view];
         let found = Encounter { row, view, roles, held, aliases: self.aliases, progress: self.progress };
         let protected = newer_data.protected(&found, &changes.iter().map(|(column, _)| *column).collect::<Vec<_>>());
@@ -157,20 +157,20 @@ impl<'a> Planner<'a> {
     }
 
     fn view(&self) -> &'a View {
-        let mapping = self.setting.mapping;
+        let mapping = self.context.mapping;
         &mapping.views[mapping.records[self.drafts[self.place.1].record].view]
     }
 
-    fn landed(&mut self, held: &Record, effect: Effect) -> Plan {
-        compare::add_claims(self.view(), Some(held), &Changes::new(), &mut self.writes);
-        Plan::Landed(held.id, effect)
+    fn landed(&mut self, held: &Record, effect: Effect) -> Decision {
+        compare::add_conflict_keys(self.view(), Some(held), &Changes::new(), &mut self.writes);
+        Decision::Landed(held.id, effect)
     }
 
-    fn write(&mut self, id: Uuid, held: Option<&Arc<Record>>, changes: Changes, effect: Effect) -> Plan {
-        compare::add_claims(self.view(), held.map(Arc::as_ref), &changes, &mut self.writes);
-        self.writes.push(Claim::record(id));
+    fn write(&mut self, id: Uuid, held: Option<&Arc<Record>>, changes: Changes, effect: Effect) -> Decision {
+        compare::add_conflict_keys(self.view(), held.map(Arc::as_ref), &changes, &mut self.writes);
+        self.writes.push(ConflictKey::record(id));
         let changes = changes.into_iter().filter_map(|(column, after)| Some(Change { column, after: after? }));
-        Plan::Write {
+        Decision::Write {
             write: Write { id, held: held.cloned(), changes: Arc::new(changes.collect()) },
             creates: held.is_none(),
             effect,

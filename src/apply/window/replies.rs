@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 
 use super::Window;
-use super::outbox::{Care, Lane, Place};
-use super::row::Step;
+use super::outbox::{DraftPlace, Isolation, Lane};
+use super::row::DraftState;
 use crate::apply::Ledger;
 use crate::apply::ledger::{Answer, Attempt, Entry, Progress, SentWrite};
 use crate::apply::records::{Batch, Outcome, Refusal, Write};
@@ -18,9 +18,9 @@ const STRIKES_UNTIL_BLAMED: u32 = 8;
 const MOST_BLAMED_WITHOUT_WITNESS: usize = 10;
 
 /// Writes on their way to the target.
-pub struct Sending {
+pub struct PendingWrite {
     pub lane: Lane,
-    places: Vec<Place>,
+    places: Vec<DraftPlace>,
 }
 
 /// Whether other writes have landed while this one kept failing alone.
@@ -42,16 +42,16 @@ pub fn is_to_blame(attempt: &Attempt, progress: &Progress) -> bool {
 
 impl Window<'_> {
     /// The batch must not leave before the ledger is saved.
-    pub fn begin_sending(&mut self, lane: Lane, most: usize, ledger: &mut Ledger) -> (Sending, Batch) {
+    pub fn begin_sending(&mut self, lane: Lane, most: usize, ledger: &mut Ledger) -> (PendingWrite, Batch) {
         let (places, writes) = self.outbox.take(lane, most);
-        let view = self.setting.mapping.views[lane.view].clone();
+        let view = self.context.mapping.views[lane.view].clone();
         let sent = places.iter().zip(&writes).map(|(place, write)| SentWrite {
             delta_key: self.rows.get(place.0).and_then(|row| row.delta_key(place.1)),
             ..SentWrite::of(*place, write, &view)
         });
         ledger.record(&Entry::sent(&view, lane.creates, sent.collect()));
         (
-            Sending { lane, places },
+            PendingWrite { lane, places },
             Batch { view, creates: lane.creates, writes, group_size: self.outbox.group_size(lane) },
         )
     }
@@ -59,15 +59,15 @@ impl Window<'_> {
     /// Returns the gravest fault that was no record's own.
     pub fn end_sending(
         &mut self,
-        sending: Sending,
+        sending: PendingWrite,
         batch: Batch,
         outcomes: Vec<Outcome>,
         now: Timestamp,
         ledger: &mut Ledger,
     ) -> Option<Fault> {
-        let Sending { lane, places } = sending;
+        let PendingWrite { lane, places } = sending;
         let answers = places.iter().zip(&outcomes).filter_map(|(&(row, at), outcome)| {
-            let Step::Writing { effect, .. } = self.rows.get(row)?.steps[at] else { return None };
+            let DraftState::Writing { effect, .. } = self.rows.get(row)?.steps[at] else { return None };
             let answer = match outcome {
                 Outcome::Applied(id) => Answer::Landed(*id, effect),
                 Outcome::Unknown { suspect, .. } => Answer::Unknown { suspect: *suspect },
@@ -98,7 +98,7 @@ impl Window<'_> {
                 _ => {}
             }
         }
-        if lane.care != Care::Apart {
+        if lane.isolation != Isolation::Apart {
             self.outbox.observe(lane.view, faults, count);
         }
     }
@@ -106,7 +106,7 @@ impl Window<'_> {
     fn take_outcome(
         &mut self,
         lane: Lane,
-        place: Place,
+        place: DraftPlace,
         write: Write,
         outcome: Outcome,
         now: Timestamp,
@@ -114,11 +114,11 @@ impl Window<'_> {
     ) -> Option<Fault> {
         let (index, at) = place;
         let row = self.rows.get_mut(index)?;
-        let name = &self.setting.mapping.records[row.drafts[at].record].name;
-        let Step::Writing { footprint, effect } = &row.steps[at] else { return None };
-        let trouble = &mut row.troubles[at];
+        let name = &self.context.mapping.records[row.drafts[at].record].name;
+        let DraftState::Writing { access, effect } = &row.steps[at] else { return None };
+        let setbacks = &mut row.troubles[at];
         let refused = |refusal: &Refusal| {
-            Step::Failed(
+            DraftState::Failed(
                 Cause::new(CauseKind::Refused, "was refused by the server: {}")
                     .with(&refusal.message)
                     .about_record(name),
@@ -131,42 +131,42 @@ impl Window<'_> {
                 return Some(fault);
             }
             Outcome::Rejected(refusal) if refusal.among > 1 => {
-                trouble.care = Care::after_refusal(refusal.among);
-                self.outbox.push(Lane { care: trouble.care, ..lane }, place, write);
+                setbacks.isolation = Isolation::after_refusal(refusal.among);
+                self.outbox.push(Lane { isolation: setbacks.isolation, ..lane }, place, write);
                 return None;
             }
             Outcome::Rejected(refusal) => refused(&refusal),
             Outcome::Applied(id) => {
-                self.known.note_write(&footprint.writes);
+                self.cache.note_write(&access.writes);
                 self.landed_lately += 1;
-                Step::Done { id, effect: *effect }
+                DraftState::Done { id, effect: *effect }
             }
             Outcome::Conflict(refusal) => {
-                self.known.note_write(&footprint.writes);
-                self.known.distrust(&row.asked);
+                self.cache.note_write(&access.writes);
+                self.cache.distrust(&row.asked);
                 // Reading again explains most conflicts. Only a second one calls for smaller groups.
-                if trouble.has_conflicted {
-                    trouble.care = Care::after_refusal(refusal.among);
+                if setbacks.has_conflicted {
+                    setbacks.isolation = Isolation::after_refusal(refusal.among);
                 }
-                trouble.has_conflicted = true;
-                trouble.contested_id = lane.creates.then_some(write.id);
-                trouble.conflicts += u32::from(refusal.among == 1);
-                if trouble.conflicts >= MOST_CONFLICTS { refused(&refusal) } else { Step::Open }
+                setbacks.has_conflicted = true;
+                setbacks.contested_id = lane.creates.then_some(write.id);
+                setbacks.conflicts += u32::from(refusal.among == 1);
+                if setbacks.conflicts >= MOST_CONFLICTS { refused(&refusal) } else { DraftState::Open }
             }
             Outcome::Unknown { cause, .. } => {
-                self.known.note_write(&footprint.writes);
+                self.cache.note_write(&access.writes);
                 let attempt = progress.attempt(index, at);
                 if is_to_blame(&attempt, progress) {
                     let problem = "failed every time it was sent, while other rows succeeded: {}";
                     let cause = Cause::new(CauseKind::Refused, problem).with(cause).about_record(name);
-                    Step::Failed(cause.remedy("check the plug-ins or extensions on its table"))
+                    DraftState::Failed(cause.remedy("check the plug-ins or extensions on its table"))
                 } else {
                     // Rows that failed together wake together, so that they can share requests again.
                     let pause = backoff(attempt.strikes, &mut self.random.clone());
                     row.is_asleep = true;
                     self.sleepers.insert((now + pause, index));
                     fault = (!has_witness(&attempt, progress)).then_some(Fault::Transient(cause));
-                    Step::Open
+                    DraftState::Open
                 }
             }
         };

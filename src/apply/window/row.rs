@@ -2,19 +2,19 @@
 
 use uuid::Uuid;
 
-use super::claims::Footprint;
-use super::inquiry::Inquiry;
-use super::known::{Asked, Known};
-use super::outbox::Care;
+use super::conflicts::ReadWriteSet;
+use super::outbox::Isolation;
+use super::read_cache::{Asked, ReadCache};
+use super::resolver::Resolver;
 use crate::apply::ledger::{Effect, Entry, Link, Progress, RecordResult, Snapshot};
 use crate::history::RecordHash;
 use crate::model::{Cause, Failure, SkipReason, Value};
 use crate::template::{Draft, Mapping, Mode, Source, WritePolicy};
 
-pub enum Step {
+pub enum DraftState {
     Open,
     Writing {
-        footprint: Footprint,
+        access: ReadWriteSet,
         effect: Effect,
     },
     Done {
@@ -28,15 +28,15 @@ pub enum Step {
 
 /// What a draft's earlier writes in this invocation ran into.
 #[derive(Clone, Copy, Default)]
-pub struct Trouble {
-    pub care: Care,
+pub struct Setbacks {
+    pub isolation: Isolation,
     pub has_conflicted: bool,
     /// Conflicts that it met alone, since its id last changed.
     pub conflicts: u32,
     /// The id of a create that met a conflict.
     pub contested_id: Option<Uuid>,
     /// How many of its derived ids belong to other records.
-    pub turn: u32,
+    pub collisions: u32,
     /// How often it has looked for an earlier create of its key, which may still land.
     pub looks: u32,
     /// That create can no longer land, and the last look has been asked for.
@@ -47,11 +47,11 @@ pub struct Row {
     pub drafts: Vec<Draft>,
     /// By draft, where the import needs them.
     delta_keys: Vec<Option<RecordHash>>,
-    pub steps: Vec<Step>,
-    pub troubles: Vec<Trouble>,
+    pub steps: Vec<DraftState>,
+    pub troubles: Vec<Setbacks>,
     pub asked: Asked,
     /// Set once the row has started.
-    pub claimed: Option<Footprint>,
+    pub claimed: Option<ReadWriteSet>,
     /// For the ledger, should the row come to write.
     pub links_to_record: Vec<Link>,
     /// It waits for a time, not for an answer.
@@ -78,8 +78,8 @@ impl Row {
         progress.links.get(&index).inspect(|links| fix_links(&mut drafts, links));
         let step = |at| {
             let attempt = progress.attempt(index, at);
-            let unlanded = progress.refusal(index, at).cloned().map_or(Step::Open, Step::Failed);
-            attempt.landed.map_or(unlanded, |effect| Step::Done { id: attempt.id, effect })
+            let unlanded = progress.refusal(index, at).cloned().map_or(DraftState::Open, DraftState::Failed);
+            attempt.landed.map_or(unlanded, |effect| DraftState::Done { id: attempt.id, effect })
         };
         let weight_of = |source: &Source| match source {
             Source::Value(Value::Text(text)) => 250 + 3 * text.len(),
@@ -88,7 +88,7 @@ impl Row {
         let assignments = drafts.iter().flat_map(|draft| &draft.assignments);
         Self {
             steps: (0..drafts.len()).map(step).collect(),
-            troubles: vec![Trouble::default(); drafts.len()],
+            troubles: vec![Setbacks::default(); drafts.len()],
             weight: 800 * drafts.len() + assignments.map(|assignment| weight_of(&assignment.source)).sum::<usize>(),
             drafts,
             delta_keys,
@@ -99,18 +99,18 @@ impl Row {
         }
     }
 
-    pub fn inquiry<'a>(
+    pub fn resolver<'a>(
         index: u32,
-        steps: &[Step],
+        steps: &[DraftState],
         asked: &'a mut Asked,
         mapping: &'a Mapping,
-        known: &'a mut Known,
-    ) -> Inquiry<'a> {
+        cache: &'a mut ReadCache,
+    ) -> Resolver<'a> {
         let ids = steps.iter().map(|step| match step {
-            Step::Done { id, .. } => Some(*id),
+            DraftState::Done { id, .. } => Some(*id),
             _ => None,
         });
-        Inquiry { mapping, known, row: index, asked, ids: ids.collect(), reads: Vec::new(), candidates: Vec::new() }
+        Resolver { mapping, cache, row: index, asked, ids: ids.collect(), reads: Vec::new(), candidates: Vec::new() }
     }
 
     /// Duplicate detection rules could match anything, so such a row runs with no other.
@@ -123,7 +123,7 @@ impl Row {
     }
 
     pub fn has_failed(&self) -> bool {
-        self.steps.iter().any(|step| matches!(step, Step::Failed(_)))
+        self.steps.iter().any(|step| matches!(step, DraftState::Failed(_)))
     }
 
     /// The columns for which a draft and its completion have the last word. Where it only fills blanks, it has not.
@@ -138,7 +138,7 @@ impl Row {
     }
 
     pub fn is_over(&self) -> bool {
-        !self.steps.iter().any(|step| matches!(step, Step::Open | Step::Writing { .. }))
+        !self.steps.iter().any(|step| matches!(step, DraftState::Open | DraftState::Writing { .. }))
     }
 
     /// The row's last entry in the ledger. `errors` are those found before it started.
@@ -156,14 +156,14 @@ impl Row {
         for (at, (draft, step)) in self.drafts.iter().zip(&self.steps).enumerate() {
             let record = &mapping.records[draft.record];
             match step {
-                Step::Done { id, effect } if draft.completes.is_none() => {
+                DraftState::Done { id, effect } if draft.completes.is_none() => {
                     let completion = self
                         .drafts
                         .iter()
                         .position(|other| other.completes == Some(at))
                         .map(|other| &self.steps[other]);
                     let effect = match completion {
-                        Some(Step::Done { effect: later, .. }) => *effect.max(later),
+                        Some(DraftState::Done { effect: later, .. }) => *effect.max(later),
                         _ => *effect,
                     };
                     let columns = self.columns(at, effect, mapping, &column_bits[record.view]);
@@ -175,11 +175,11 @@ impl Row {
                     });
                     written.extend((effect != Effect::Unchanged).then_some(record.name.as_str()));
                 }
-                Step::Failed(cause) => errors.push(cause.clone()),
-                Step::Blocked if draft.completes.is_none() => blocked.push(record.name.as_str()),
+                DraftState::Failed(cause) => errors.push(cause.clone()),
+                DraftState::Blocked if draft.completes.is_none() => blocked.push(record.name.as_str()),
                 _ => {}
             }
-            if !matches!(step, Step::Done { .. }) && progress.attempt(index, at).is_in_doubt() {
+            if !matches!(step, DraftState::Done { .. }) && progress.attempt(index, at).is_in_doubt() {
                 in_doubt.push(record.name.as_str());
             }
         }

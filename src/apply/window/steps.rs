@@ -3,11 +3,11 @@
 use jiff::Timestamp;
 
 use super::Window;
-use super::claims::Footprint;
 use super::compare;
-use super::outbox::{Lane, Place};
-use super::planner::{Plan, Planner};
-use super::row::{Row, Step};
+use super::conflicts::ReadWriteSet;
+use super::outbox::{DraftPlace, Lane};
+use super::planner::{Decision, Planner};
+use super::row::{DraftState, Row};
 use crate::apply::Ledger;
 use crate::apply::ledger::{Answer, Effect, Entry};
 
@@ -17,14 +17,14 @@ impl Window<'_> {
         // Two drafts of one table may turn out to be one record, so neither may pass the other blindly.
         let mut unsettled_views = Vec::new();
         for at in 0..row.drafts.len() {
-            let Some(row) = self.rows.get_mut(index).filter(|row| matches!(row.steps[at], Step::Open)) else {
+            let Some(row) = self.rows.get_mut(index).filter(|row| matches!(row.steps[at], DraftState::Open)) else {
                 continue;
             };
             let draft = &row.drafts[at];
-            let view = self.setting.mapping.records[draft.record].view;
-            if draft.follows().any(|other| matches!(row.steps[other], Step::Failed(_) | Step::Blocked)) {
-                row.steps[at] = Step::Blocked;
-            } else if !draft.follows().all(|other| matches!(row.steps[other], Step::Done { .. }))
+            let view = self.context.mapping.records[draft.record].view;
+            if draft.follows().any(|other| matches!(row.steps[other], DraftState::Failed(_) | DraftState::Blocked)) {
+                row.steps[at] = DraftState::Blocked;
+            } else if !draft.follows().all(|other| matches!(row.steps[other], DraftState::Done { .. }))
                 || !self.settle_draft((index, at), unsettled_views.contains(&view), now, ledger)
             {
                 unsettled_views.push(view);
@@ -35,7 +35,7 @@ impl Window<'_> {
             return self.finish(index, Vec::new(), now, ledger);
         }
         for (at, step) in row.steps.iter().enumerate() {
-            if let (Step::Failed(cause), None) = (step, ledger.progress().refusal(index, at)) {
+            if let (DraftState::Failed(cause), None) = (step, ledger.progress().refusal(index, at)) {
                 ledger.record(&Entry::Refused { row: index, draft: at as u16, cause: cause.clone() });
             }
         }
@@ -44,22 +44,22 @@ impl Window<'_> {
     /// False while the draft must wait.
     fn settle_draft(
         &mut self,
-        place @ (index, at): Place,
+        place @ (index, at): DraftPlace,
         must_wait: bool,
         now: Timestamp,
         ledger: &mut Ledger,
     ) -> bool {
-        let (setting, attempt) = (self.setting, ledger.progress().attempt(index, at));
+        let (context, attempt) = (self.context, ledger.progress().attempt(index, at));
         let Some(row) = self.rows.get_mut(index) else { return false };
-        let record = &setting.mapping.records[row.drafts[at].record];
-        let is_writing = |step: &Step| matches!(step, Step::Writing { .. });
+        let record = &context.mapping.records[row.drafts[at].record];
+        let is_writing = |step: &DraftState| matches!(step, DraftState::Writing { .. });
         if record.by_duplicate_rules && (must_wait || row.steps[..at].iter().any(is_writing)) {
             return false;
         }
         let aliases = [row.delta_key(at), None];
-        let mut inquiry = Row::inquiry(index, &row.steps, &mut row.asked, setting.mapping, &mut self.known);
+        let mut resolver = Row::resolver(index, &row.steps, &mut row.asked, context.mapping, &mut self.cache);
         let mut planner = Planner {
-            setting,
+            context,
             place,
             drafts: &row.drafts,
             steps: &row.steps,
@@ -69,22 +69,24 @@ impl Window<'_> {
             aliases,
             notices: Vec::new(),
         };
-        let Some(plan) = planner.plan(&mut inquiry, &mut row.troubles[at]).filter(|_| !must_wait) else { return false };
+        let Some(plan) = planner.plan(&mut resolver, &mut row.troubles[at]).filter(|_| !must_wait) else {
+            return false;
+        };
         let notices = planner.notices;
-        let footprint = Footprint { reads: inquiry.reads, writes: planner.writes };
+        let access = ReadWriteSet { reads: resolver.reads, writes: planner.writes };
         if row.steps[..at]
             .iter()
-            .any(|step| matches!(step, Step::Writing { footprint: earlier, .. } if earlier.clashes_with(&footprint)))
+            .any(|step| matches!(step, DraftState::Writing { access: earlier, .. } if earlier.clashes_with(&access)))
         {
             return false;
         }
         let existing = match &plan {
-            Plan::Keep(id) => Some((*id, false)),
-            Plan::Write { write, creates: false, .. } => Some((write.id, true)),
+            Decision::Keep(id) => Some((*id, false)),
+            Decision::Write { write, creates: false, .. } => Some((write.id, true)),
             _ => None,
         };
         let holds = existing.into_iter().flat_map(|(id, writes)| {
-            let holds = [&ledger.progress().holds, setting.inherited_holds].map(|holds| holds.get(&id));
+            let holds = [&ledger.progress().holds, context.inherited_holds].map(|holds| holds.get(&id));
             holds.into_iter().flatten().filter(move |hold| hold.delays((index, at as u16), writes, now))
         });
         if let Some(until) = holds.map(|hold| hold.until).max() {
@@ -92,9 +94,9 @@ impl Window<'_> {
             self.sleepers.insert((until, index));
             return false;
         }
-        if let Plan::Write { write, creates: true, .. } = &plan
-            && compare::may_duplicate(setting.mapping, &row.drafts[at])
-            && !self.may_create(place, write.id, &footprint.writes, now, ledger)
+        if let Decision::Write { write, creates: true, .. } = &plan
+            && compare::may_duplicate(context.mapping, &row.drafts[at])
+            && !self.may_create(place, write.id, &access.writes, now, ledger)
         {
             return false;
         }
@@ -103,21 +105,23 @@ impl Window<'_> {
         let mut landed = Vec::new();
         let mut may_land_late = None;
         row.steps[at] = match plan {
-            Plan::Refuse(cause) => Step::Failed(cause),
-            Plan::Keep(id) => Step::Done { id, effect: ledger.progress().reruns.effect(index, id, Effect::Unchanged) },
-            Plan::Landed(id, effect) => {
+            Decision::Refuse(cause) => DraftState::Failed(cause),
+            Decision::Keep(id) => {
+                DraftState::Done { id, effect: ledger.progress().reruns.effect(index, id, Effect::Unchanged) }
+            }
+            Decision::Landed(id, effect) => {
                 // It may have landed after other rows were answered.
-                self.known.note_write(&footprint.writes);
+                self.cache.note_write(&access.writes);
                 may_land_late = (attempt.unanswered > 1 && !attempt.creates).then_some(id);
                 landed.push((index, at as u16, Answer::Landed(id, effect)));
-                Step::Done { id, effect }
+                DraftState::Done { id, effect }
             }
-            Plan::Write { write, creates, effect } => {
+            Decision::Write { write, creates, effect } => {
                 may_land_late = (attempt.is_in_doubt() && !attempt.creates).then_some(attempt.id);
                 // After a crash, an earlier draft must not be judged again by what this write changes.
                 for (earlier, step) in row.steps[..at].iter().enumerate() {
-                    if let Step::Done { id, effect: Effect::Unchanged } = step
-                        && setting.mapping.records[row.drafts[earlier].record].view == record.view
+                    if let DraftState::Done { id, effect: Effect::Unchanged } = step
+                        && context.mapping.records[row.drafts[earlier].record].view == record.view
                         && ledger.progress().attempt(index, earlier).landed.is_none()
                     {
                         landed.push((index, earlier as u16, Answer::Landed(*id, Effect::Unchanged)));
@@ -127,9 +131,9 @@ impl Window<'_> {
                     ledger.record(&Entry::Linked { row: index, links: std::mem::take(&mut row.links_to_record) });
                 }
                 let effect = ledger.progress().reruns.effect(index, write.id, effect);
-                let care = row.troubles[at].care.after_strikes(attempt.strikes);
-                self.outbox.push(Lane { view: record.view, creates, care }, place, write);
-                Step::Writing { footprint, effect }
+                let isolation = row.troubles[at].isolation.after_strikes(attempt.strikes);
+                self.outbox.push(Lane { view: record.view, creates, isolation }, place, write);
+                DraftState::Writing { access, effect }
             }
         };
         if let Some(id) = may_land_late {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use super::{describe, open_rows};
-use crate::cli::connection::Place;
+use crate::cli::connection::StateFolder;
 use crate::cli::files::read_template;
 use crate::cli::{Failure, output};
 use crate::model::utc_day;
@@ -25,7 +25,7 @@ pub struct Arguments {
     /// A file that the template should read
     file: Option<PathBuf>,
     #[command(flatten)]
-    place: Place,
+    place: StateFolder,
 }
 
 #[derive(Default)]
@@ -71,7 +71,7 @@ impl Findings {
     async fn check_tables(
         &mut self,
         template: &Template,
-        place: &Place,
+        place: &StateFolder,
         environment: Environment,
     ) -> Result<Option<Mapping>, Failure> {
         let schema = describe(&place.runs(environment).await?, &template.target, &template.needs()).await?;

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use super::{SourceArguments, deliver, describe, say};
 use crate::authoring::draft::{Sample, draft, linked_tables};
 use crate::cli::Failure;
-use crate::cli::connection::Place;
+use crate::cli::connection::StateFolder;
 use crate::model::{Needs, did_you_mean, utc_day};
 use crate::settings::Environment;
 use crate::source::{Row, Wanted};
@@ -35,7 +35,7 @@ pub struct Arguments {
     #[command(flatten)]
     source: SourceArguments,
     #[command(flatten)]
-    place: Place,
+    place: StateFolder,
 }
 
 pub async fn run(arguments: Arguments, environment: Environment) -> Result<ExitCode, Failure> {

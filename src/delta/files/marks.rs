@@ -6,11 +6,11 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::input::{Input, Options};
 use super::spelling::Spelling;
-use crate::delta::comparison::{Key, Mark, Role};
+use crate::delta::comparison::{Key, Role, RowHash};
 use crate::model::key::{append_part, fine};
 use crate::source::{CellKind, Row, Shape, SourceError, fold, words};
 
-pub struct Marker {
+pub struct RowHasher {
     /// The new file's.
     columns: Vec<String>,
     key_count: usize,
@@ -20,7 +20,7 @@ pub struct Marked {
     name: String,
     pub shape: Shape,
     pub rows: u32,
-    pub marks: Vec<Mark>,
+    pub marks: Vec<RowHash>,
     /// With a blank key or a defect.
     pub uncompared: RoaringBitmap,
     /// By the new file's columns.
@@ -78,7 +78,7 @@ impl Places {
     }
 }
 
-impl Marker {
+impl RowHasher {
     pub fn new(columns: &[String], keys: &[String]) -> Self {
         Self { columns: columns.into(), key_count: keys.len() }
     }
@@ -102,7 +102,7 @@ impl Marker {
         while let Some(row) = input.next_row(&mut reader)? {
             let index = marked.rows;
             if let Some(key) = places.key(&row) {
-                marked.marks.push(Mark {
+                marked.marks.push(RowHash {
                     key,
                     digest: places.digest(&row, &mut bytes),
                     row: index,

@@ -8,7 +8,7 @@ use std::fs::File;
 use std::io::Seek;
 
 pub use input::{Input, Options};
-use marks::{Marked, Marker};
+use marks::{Marked, RowHasher};
 use roaring::RoaringBitmap;
 use serde::Serialize;
 use spelling::Spelling;
@@ -61,7 +61,7 @@ pub fn compare(
     vanished: Option<&File>,
 ) -> Result<Report, SourceError> {
     let shape = new.open(options)?.shape().clone();
-    let marker = Marker::new(&shape.columns, &options.keys);
+    let marker = RowHasher::new(&shape.columns, &options.keys);
     let mut before = marker.read(old, options)?;
     let known: Vec<_> = comparison::sequences(&mut before.marks).map(|rows| rows.entry(Repeats::Count)).collect();
     // A workbook's texts need the room.
@@ -167,7 +167,7 @@ impl Writer<'_> {
 fn list_vanished(
     old: &Input,
     options: &Options,
-    marker: &Marker,
+    marker: &RowHasher,
     gone: &[comparison::Entry],
     file: Option<&File>,
 ) -> Result<(u64, Vec<Vanished>), SourceError> {

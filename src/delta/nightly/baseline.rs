@@ -23,7 +23,7 @@ pub struct Baseline {
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Claim {
+pub struct BaselineLock {
     pub import: Uuid,
     pub id: Uuid,
 }
@@ -31,7 +31,7 @@ pub struct Claim {
 #[derive(Default, Serialize, Deserialize)]
 struct Current {
     baseline: Option<Baseline>,
-    claim: Option<Claim>,
+    claim: Option<BaselineLock>,
 }
 
 /// The baselines of one template in one destination, of which at most one is current.
@@ -59,7 +59,7 @@ impl Baselines<'_> {
         Ok(self.load().await?.usable(import, template))
     }
 
-    pub(super) async fn claim(&self, claim: Claim, template: u64) -> Result<Option<Baseline>, StoreError> {
+    pub(super) async fn claim(&self, claim: BaselineLock, template: u64) -> Result<Option<Baseline>, StoreError> {
         let take = |current: &mut Current| {
             *current = Current { baseline: current.usable(claim.import, template), claim: Some(claim) };
             current.baseline
@@ -67,12 +67,12 @@ impl Baselines<'_> {
         self.update(take).await
     }
 
-    pub(super) async fn is_claimed_by(&self, claim: Claim) -> Result<bool, StoreError> {
+    pub(super) async fn is_claimed_by(&self, claim: BaselineLock) -> Result<bool, StoreError> {
         Ok(self.load().await?.claim == Some(claim))
     }
 
     /// Does nothing if the claim was lost.
-    pub(super) async fn renew(&self, claim: Claim, baseline: Baseline) -> Result<(), StoreError> {
+    pub(super) async fn renew(&self, claim: BaselineLock, baseline: Baseline) -> Result<(), StoreError> {
         let replace = |current: &mut Current| {
             if current.claim == Some(claim) {
                 *current = Current { baseline: Some(baseline), claim: None };

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::blocks::{self, Block, Way};
-use crate::delta::comparison::{Key, Mark, Role};
+use crate::delta::comparison::{Key, Role, RowHash};
 use crate::history::RecordHash;
 use crate::model::key::{append_coarse, append_part, fine};
 use crate::model::{Value, View};
@@ -25,7 +25,7 @@ pub struct Exceptions {
     pub failing: RoaringBitmap,
 }
 
-pub struct Marker<'a> {
+pub struct RowHasher<'a> {
     mapping: &'a Mapping,
     reading: &'a Reading,
     blocks: Vec<Block>,
@@ -40,7 +40,7 @@ struct Identity {
     fine: Key,
 }
 
-impl<'a> Marker<'a> {
+impl<'a> RowHasher<'a> {
     pub fn new(mapping: &'a Mapping, reading: &'a Reading) -> Self {
         Self { mapping, reading, blocks: blocks::blocks(mapping) }
     }
@@ -49,7 +49,7 @@ impl<'a> Marker<'a> {
         self.blocks.iter().map(|block| 1 + block.exposures.len()).sum()
     }
 
-    pub fn mark(&self, row: &Row, index: u32, marks: &mut Vec<Mark>, exceptions: &mut Exceptions) {
+    pub fn mark(&self, row: &Row, index: u32, marks: &mut Vec<RowHash>, exceptions: &mut Exceptions) {
         let (drafts, fails) = match self.mapping.map(row, self.reading) {
             // The import skips it in any case, and gives the true reason.
             Mapped::Skipped(_) => {
@@ -61,7 +61,7 @@ impl<'a> Marker<'a> {
             Mapped::Failed(_) => (self.mapping.salvage(row, self.reading), true),
         };
         let identities = self.identities(&drafts);
-        let mut add = |key, digest, role| marks.push(Mark { key, digest, row: index, role });
+        let mut add = |key, digest, role| marks.push(RowHash { key, digest, row: index, role });
         let mut is_exception = fails;
         for (at, (draft, identity)) in drafts.iter().zip(&identities).enumerate() {
             let (record, block) = (&self.mapping.records[draft.record], &self.blocks[draft.record]);

@@ -12,5 +12,5 @@ mod renewal;
 
 pub use baseline::Baselines;
 pub use blocks::can_skip_rows;
-pub use marks::Marker;
-pub use plan::{Plan, Subject, skipped_records};
+pub use marks::RowHasher;
+pub use plan::{DeltaImport, Plan, skipped_records};

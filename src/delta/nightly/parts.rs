@@ -2,7 +2,7 @@
 
 use bytes::{Buf, BufMut};
 
-use crate::delta::comparison::{Entry, Key, Mark, Role, Tie};
+use crate::delta::comparison::{Entry, Key, Role, RowHash, Tie};
 use crate::store::packed::Packed;
 
 /// The part that holds a key. `parts` is a power of two, so more parts only divide each one further.
@@ -22,7 +22,7 @@ impl Packed for Entry {
     }
 }
 
-impl Packed for Mark {
+impl Packed for RowHash {
     const BYTES: usize = Entry::BYTES + 5;
 
     fn write(&self, bytes: &mut Vec<u8>) {

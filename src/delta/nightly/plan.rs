@@ -5,13 +5,13 @@ use roaring::RoaringBitmap;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::baseline::{Baseline, Baselines, Claim};
-use super::marks::{Exceptions, Marker};
+use super::baseline::{Baseline, BaselineLock, Baselines};
+use super::marks::{Exceptions, RowHasher};
 use super::parts;
-use super::renewal::Outcomes;
+use super::renewal::Renewal;
 use crate::apply::ledger::{self, Only};
 use crate::apply::{Budget, Ledger, RowFeed};
-use crate::delta::comparison::{self, Entry, Groups, Mark, Repeats, Tie};
+use crate::delta::comparison::{self, Entry, Groups, Repeats, RowHash, Tie};
 use crate::history::RecordHash;
 use crate::model::SkipReason;
 use crate::store::{Condition, Store, StoreError, Version, document, packed};
@@ -25,7 +25,7 @@ const SEGMENTS_PER_STEP: u32 = 64;
 const TRANSFERS_AT_ONCE: usize = 16;
 
 /// The import that a plan is for.
-pub struct Subject<'a> {
+pub struct DeltaImport<'a> {
     pub tracking_id: Uuid,
     /// Differs between any two invocations.
     pub invocation: Uuid,
@@ -64,10 +64,10 @@ enum Stage {
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Progress {
+struct PlanState {
     stage: Stage,
     template: u64,
-    claim: Option<Claim>,
+    claim: Option<BaselineLock>,
     baseline: Option<Baseline>,
     parts: u32,
     /// The number of rows up to the end of each batch of marks.
@@ -76,12 +76,12 @@ struct Progress {
     differing: RoaringBitmap,
     parts_with_ties: Vec<u32>,
     unchanged: RoaringBitmap,
-    outcomes: Outcomes,
+    outcomes: Renewal,
 }
 
-impl Progress {
+impl PlanState {
     /// In file order.
-    async fn marks(&self, store: &dyn Store, folder: &str, part: u32) -> Result<Vec<Mark>, StoreError> {
+    async fn marks(&self, store: &dyn Store, folder: &str, part: u32) -> Result<Vec<RowHash>, StoreError> {
         let batches = [&0].into_iter().chain(&self.batch_ends).zip(&self.batch_ends);
         let loads: Vec<_> =
             batches.map(|(start, end)| load(store, self.marks_path(folder, *start, *end, part))).collect();
@@ -110,7 +110,7 @@ pub async fn skipped_records(
     folder: &str,
     part: u32,
 ) -> Result<Option<Vec<RecordHash>>, StoreError> {
-    let stored = document::load::<Progress>(store, &plan_path(folder)).await?;
+    let stored = document::load::<PlanState>(store, &plan_path(folder)).await?;
     let Some((progress, _)) = stored.filter(|(it, _)| part < it.parts && !it.unchanged.is_empty()) else {
         return Ok(None);
     };
@@ -120,25 +120,25 @@ pub async fn skipped_records(
 }
 
 pub struct Plan<'a> {
-    subject: Subject<'a>,
-    marker: Marker<'a>,
-    progress: Progress,
+    subject: DeltaImport<'a>,
+    marker: RowHasher<'a>,
+    progress: PlanState,
     version: Option<Version>,
 }
 
 impl<'a> Plan<'a> {
     /// Must come before each invocation's first write to the target.
-    pub async fn open(subject: Subject<'a>, ledger: &Ledger) -> Result<Self, StoreError> {
+    pub async fn open(subject: DeltaImport<'a>, ledger: &Ledger) -> Result<Self, StoreError> {
         let stored = document::load(subject.baselines.store, &plan_path(&subject.folder)).await?;
         let (progress, version) =
-            stored.map_or((Progress::default(), None), |(progress, version)| (progress, Some(version)));
-        let mut plan = Self { marker: Marker::new(subject.mapping, subject.reading), subject, progress, version };
+            stored.map_or((PlanState::default(), None), |(progress, version)| (progress, Some(version)));
+        let mut plan = Self { marker: RowHasher::new(subject.mapping, subject.reading), subject, progress, version };
         let tally = &ledger.progress().tally;
         if plan.version.is_none() && tally.succeeded == 0 && tally.writes == 0 {
             plan.begin().await?;
         } else if !plan.subject.is_dry_run && tally.finished() < plan.subject.rows && !plan.still_holds().await? {
             plan.subject.baselines.forget().await?;
-            plan.progress = Progress { stage: Stage::Done, ..Progress::default() };
+            plan.progress = PlanState { stage: Stage::Done, ..PlanState::default() };
             plan.save().await?;
         }
         Ok(plan)
@@ -153,8 +153,8 @@ impl<'a> Plan<'a> {
     }
 
     async fn begin(&mut self) -> Result<(), StoreError> {
-        let Subject { tracking_id, invocation, template, ref baselines, rows, is_dry_run, .. } = self.subject;
-        let claim = (!is_dry_run).then_some(Claim { import: tracking_id, id: invocation });
+        let DeltaImport { tracking_id, invocation, template, ref baselines, rows, is_dry_run, .. } = self.subject;
+        let claim = (!is_dry_run).then_some(BaselineLock { import: tracking_id, id: invocation });
         let baseline = match claim {
             Some(claim) => baselines.claim(claim, template).await?,
             None => baselines.peek(tracking_id, template).await?,
@@ -162,7 +162,7 @@ impl<'a> Plan<'a> {
         let (entries, parts) = baseline.map_or((0, 1), |baseline| (baseline.entries, baseline.parts));
         let marks = entries.max(u64::from(rows) * self.marker.most_marks_per_row() as u64);
         let parts = parts.max(marks.div_ceil(MARKS_PER_PART).next_power_of_two() as u32);
-        self.progress = Progress { template, claim, baseline, parts, ..Progress::default() };
+        self.progress = PlanState { template, claim, baseline, parts, ..PlanState::default() };
         self.save().await
     }
 
@@ -235,7 +235,7 @@ impl<'a> Plan<'a> {
         for part in &self.progress.parts_with_ties {
             groups.tie(&load::<Tie>(self.subject.baselines.store, self.ties_path(*part)).await?);
         }
-        let Progress { differing, exceptions, outcomes, unchanged, .. } = &mut self.progress;
+        let PlanState { differing, exceptions, outcomes, unchanged, .. } = &mut self.progress;
         outcomes.reached = groups.around(&outcomes.reached);
         unchanged.insert_range(..self.subject.rows);
         *unchanged -= groups.around(&(std::mem::take(differing) | &exceptions.all | &outcomes.reached));
@@ -253,7 +253,7 @@ impl<'a> Plan<'a> {
     }
 
     async fn review(&mut self, first: u32, ledger: &Ledger, budget: &Budget) -> Result<Stage, StoreError> {
-        let Progress { exceptions, outcomes, .. } = &mut self.progress;
+        let PlanState { exceptions, outcomes, .. } = &mut self.progress;
         let kind = if exceptions.unkeyed.is_empty() { Only::SUCCEEDED } else { Only::ALL };
         for segment in first..ledger.progress().next_segment {
             if segment > first && (segment == first + SEGMENTS_PER_STEP || budget.check().is_err()) {
@@ -267,7 +267,7 @@ impl<'a> Plan<'a> {
         Ok(if is_mismarked { Stage::Done } else { Stage::Renewing { part: 0, entries: 0 } })
     }
 
-    async fn renew(&mut self, part: u32, entries: u64, claim: Claim) -> Result<Stage, StoreError> {
+    async fn renew(&mut self, part: u32, entries: u64, claim: BaselineLock) -> Result<Stage, StoreError> {
         let (baselines, parts) = (&self.subject.baselines, self.progress.parts);
         if part == parts {
             baselines.renew(claim, Baseline { id: claim.id, template: self.subject.template, parts, entries }).await?;
@@ -283,7 +283,7 @@ impl<'a> Plan<'a> {
         self.subject.baselines.entries(baseline, part, self.progress.parts).await
     }
 
-    async fn marks(&self, part: u32) -> Result<Vec<Mark>, StoreError> {
+    async fn marks(&self, part: u32) -> Result<Vec<RowHash>, StoreError> {
         self.progress.marks(self.subject.baselines.store, &self.subject.folder, part).await
     }
 

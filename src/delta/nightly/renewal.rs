@@ -4,11 +4,11 @@ use roaring::RoaringBitmap;
 use serde::{Deserialize, Serialize};
 
 use crate::apply::ledger::{self, Effect};
-use crate::delta::comparison::{self, Entry, Mark, Repeats, Role, Sequence};
+use crate::delta::comparison::{self, Entry, Repeats, Role, RowHash, Sequence};
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Outcomes {
+pub struct Renewal {
     /// Rows that succeeded, or were skipped as unchanged.
     pub in_place: RoaringBitmap,
     /// Rows whose records another row may have found without their keys.
@@ -17,7 +17,7 @@ pub struct Outcomes {
     pub has_strayed: bool,
 }
 
-impl Outcomes {
+impl Renewal {
     pub fn take(&mut self, entry: &ledger::Entry, unkeyed: &RoaringBitmap) {
         match entry {
             ledger::Entry::Succeeded { row, records } => {
@@ -33,7 +33,7 @@ impl Outcomes {
     }
 
     /// The entries of the file's keys, and the earlier ones of keys that it lacks.
-    pub fn renew(&self, marks: &mut [Mark], earlier: Vec<Entry>) -> Vec<Entry> {
+    pub fn renew(&self, marks: &mut [RowHash], earlier: Vec<Entry>) -> Vec<Entry> {
         let mut earlier = earlier.into_iter().filter(|_| !self.has_strayed).peekable();
         let mut entries = Vec::new();
         for sequence in comparison::sequences(marks).filter(|sequence| !sequence.is_search()) {
@@ -48,7 +48,7 @@ impl Outcomes {
     /// Whether the record is as this sequence leaves it, so that applying it again would change nothing.
     fn holds(&self, sequence: &Sequence) -> bool {
         let is_in_place = |row| self.in_place.contains(row);
-        let was_reached = |mark: &Mark| mark.role == Role::WritesExposed && self.reached.contains(mark.row);
+        let was_reached = |mark: &RowHash| mark.role == Role::WritesExposed && self.reached.contains(mark.row);
         // One failed student does not put the school in doubt.
         let is_applied =
             if sequence.is_uniform() { sequence.rows().any(is_in_place) } else { sequence.rows().all(is_in_place) };

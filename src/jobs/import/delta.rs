@@ -2,7 +2,7 @@
 
 use super::splits::{Contents, Splits};
 use crate::apply::{Ledger, Stop};
-use crate::delta::nightly::{Baselines, Plan, Subject, can_skip_rows};
+use crate::delta::nightly::{Baselines, DeltaImport, Plan, can_skip_rows};
 use crate::jobs::{Kind, LeasedRun, Runs, paths};
 use crate::store::StoreError;
 use crate::template::{Mapping, Template};
@@ -39,7 +39,7 @@ pub async fn plan<'p, 'r: 'p>(
     if !can_skip_rows(mapping) && !state.warnings.iter().any(|warning| warning == NEVER_SKIPS) {
         state.warnings.push(NEVER_SKIPS.into());
     }
-    let subject = Subject {
+    let subject = DeltaImport {
         tracking_id: state.tracking_id,
         invocation: state.holder,
         folder: paths::delta(state.tracking_id),

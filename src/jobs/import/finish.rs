@@ -4,7 +4,7 @@ use super::splits::{Contents, Splits};
 use super::{RowKeys, error_file, late};
 use crate::apply::ledger::{Entry, Only};
 use crate::apply::{Change, Ledger, Stop};
-use crate::jobs::history::Keeper;
+use crate::jobs::history::HistoryKeeper;
 use crate::jobs::{Difference, Kind, LeasedRun, counted};
 use crate::store::StoreError;
 
@@ -15,7 +15,7 @@ const NAMED_ROWS: usize = 10;
 
 pub async fn finish(run: &mut LeasedRun<'_>) -> Result<(), Stop> {
     if run.state.job.kind == Kind::Import {
-        Keeper::open(run).await?.close_turns(run).await?;
+        HistoryKeeper::open(run).await?.close_turns(run).await?;
     }
     if run.state.total_rows.is_none() {
         return Ok(());

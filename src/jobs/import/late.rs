@@ -5,8 +5,9 @@ use uuid::Uuid;
 
 use super::splits::Contents;
 use crate::apply::ledger::{Only, Periods};
-use crate::apply::{Ledger, NewerData, Observations, Source, Stop, Target};
-use crate::jobs::history::Keeper;
+use crate::apply::{Ledger, NewerData, Observations, SourceImport, Stop, Target};
+use crate::history::Mention;
+use crate::jobs::history::HistoryKeeper;
 use crate::jobs::{Kind, LeasedRun, RunState, paths};
 use crate::store::document;
 
@@ -29,11 +30,11 @@ pub async fn newer_data(
     ledger: &Ledger,
     contents: &Contents,
 ) -> Result<NewerData, Stop> {
-    let (mut keeper, mut origins) = (Keeper::open(run).await?, Vec::new());
+    let (mut keeper, mut origins) = (HistoryKeeper::open(run).await?, Vec::new());
     for id in source_ids(&run.state).to_vec() {
         let missing = || Stop::Failed(format!("The import {id} that this file comes from is no longer kept. {AS_NEW}"));
         let (state, ledger) = (run.runs.state(id).await?.ok_or_else(missing)?, run.runs.ledger(id).await?);
-        origins.push(Source {
+        origins.push(SourceImport {
             position: keeper.position(&state).await?,
             submitted_at: state.submitted_at,
             periods: ledger.progress().periods.clone(),
@@ -46,12 +47,12 @@ pub async fn newer_data(
         false => Observations::default(),
     };
     let (position, submitted_at) = (keeper.position(&run.state).await?, run.state.submitted_at);
-    let own = Source { position, submitted_at, periods: Periods::default(), observations };
+    let own = SourceImport { position, submitted_at, periods: Periods::default(), observations };
 
     let since = origins.iter().fold(own.position.submitted.clone(), |since, it| since.earliest(&it.position.submitted));
     let history = keeper.since(run, &since, &own.position).await?;
     let pipeline = paths::digest(&run.state.pipeline());
-    let is_newer = |turn: &crate::history::Mention| {
+    let is_newer = |turn: &Mention| {
         turn.has_begun() && origins.iter().chain([&own]).any(|it| turn.is_newer(&own.position, &it.position))
     };
     if let Some(later) = history.turns_of(&pipeline).find(is_newer).filter(|_| !target.reruns_rows()) {

@@ -3,7 +3,7 @@
 use super::splits::Splits;
 use super::{correction, delta, late, threshold};
 use crate::apply::{DeltaKeys, Import, Stop};
-use crate::delta::nightly::{Marker, Plan};
+use crate::delta::nightly::{Plan, RowHasher};
 use crate::jobs::work::{self, Resources};
 use crate::jobs::{LeasedRun, paths, tuning};
 use crate::run::StoredLock;
@@ -24,7 +24,7 @@ pub async fn work(run: &mut LeasedRun<'_>) -> Result<(), Stop> {
     threshold::screen(run, threshold.as_ref(), &mapping, &contents, ledger).await?;
     let newer_data = if is_late { Some(late::newer_data(run, &*target, ledger, &contents).await?) } else { None };
 
-    let marker = Marker::new(&mapping, &contents.reading);
+    let marker = RowHasher::new(&mapping, &contents.reading);
     let delta_keys: &DeltaKeys = &|drafts| marker.record_hashes(drafts);
     let (tally, mut rows) = (ledger.watch(), Splits::new(&*runs.store, id, &contents));
     let task = Import {

@@ -6,7 +6,7 @@ use super::correction::contents;
 use super::splits::{Contents, place_of};
 use crate::apply::Stop;
 use crate::jobs::details::Origins;
-use crate::jobs::history::Keeper;
+use crate::jobs::history::HistoryKeeper;
 use crate::jobs::{Kind, LeasedRun, RunState, Runs, paths};
 use crate::store::StoreError;
 use crate::template::Reading;
@@ -40,7 +40,7 @@ pub async fn trace(
 ) -> Result<Vec<Option<(u8, u32)>>, Stop> {
     let (mut sources, mut rows) = (Vec::new(), vec![None; lines.len()]);
     let (mut source_rows, mut keeper, mut newest) =
-        (Some(0u32).filter(|_| !ids.is_empty()), Keeper::open(run).await?, None);
+        (Some(0u32).filter(|_| !ids.is_empty()), HistoryKeeper::open(run).await?, None);
     for (place, id) in (0..).zip(ids) {
         let found = origin(run.runs, *id).await?;
         source_rows =

@@ -8,7 +8,7 @@ pub use plan::prepare;
 use plan::{PlanParts, StoredPlan};
 use uuid::Uuid;
 
-use super::history::Keeper;
+use super::history::HistoryKeeper;
 use super::work::{self, Resources};
 use super::{Details, Kind, LeasedRun, RepairError, RunState, Runs, paths, refused, restart, stored};
 use crate::apply::undo::{self, Description, Later, Plan, Undo, Undoable};
@@ -101,7 +101,7 @@ pub async fn work(run: &mut LeasedRun<'_>, import: Uuid) -> Result<(), Stop> {
     let target = work::target(run, &template)?;
     let service = target.undoable().ok_or_else(|| Stop::failed(CANNOT_UNDO))?;
     let description = description(run, &stored.plan, &*target, service).await?;
-    let mut keeper = Keeper::open(run).await?;
+    let mut keeper = HistoryKeeper::open(run).await?;
     let import = keeper.position(&ended_import(run, import).await?).await?;
     let later = Later { history: keeper.since(run, &import.settled, &import).await?, import };
 
@@ -141,7 +141,7 @@ pub async fn finish(run: &mut LeasedRun<'_>, import: Uuid) -> Result<(), Stop> {
     run.state.tally = ledger.progress().tally.clone();
     let Some(import) = run.runs.state(import).await? else { return Ok(()) };
     if run.state.job.kind == Kind::Undo && run.state.halt().is_none() {
-        let mut keeper = Keeper::open(run).await?;
+        let mut keeper = HistoryKeeper::open(run).await?;
         let position = keeper.position(&import).await?;
         keeper.history.note_undone(&position).await?;
     }

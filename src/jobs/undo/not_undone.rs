@@ -1,6 +1,6 @@
 //! An undo's error file, which has a line for each thing that it did not put back, in the order of the import's rows.
 
-use crate::apply::ledger::{Leftover, Undone};
+use crate::apply::ledger::{NotUndone, Undone};
 use crate::apply::{Ledger, Stop};
 use crate::jobs::import::RowKeys;
 use crate::jobs::{LeasedRun, RunState, paths, work};
@@ -13,7 +13,7 @@ use crate::store::temporary_file_failed;
 const NAMED: usize = 10;
 const HEADINGS: [&str; 7] = ["Table", "Id", "Column", "Reason", "Before Import", "Imported", "Now"];
 
-fn sentence(Leftover { column, reason, before, now, .. }: &Leftover) -> String {
+fn sentence(NotUndone { column, reason, before, now, .. }: &NotUndone) -> String {
     let quote = |text: &str| if text.is_empty() { "empty".into() } else { quoted(text) };
     match (column.is_empty(), now.is_empty() && before.is_empty()) {
         (true, _) => reason.clone(),
@@ -40,7 +40,7 @@ pub async fn list(run: &mut LeasedRun<'_>, import: &RunState, ledger: &Ledger) -
                     error: format!("{table} {id} ({}): {reasons}", keys.quote(row)),
                 });
             }
-            for Leftover { column, reason, before, imported, now, .. } in left {
+            for NotUndone { column, reason, before, imported, now, .. } in left {
                 let cells = [table.to_string(), id.to_string(), column, reason, before, imported, now];
                 file.add(keys.cells(row).into_iter().chain(cells)).map_err(temporary_file_failed)?;
             }

@@ -7,7 +7,7 @@ use super::environment::User;
 use super::{Diagnosis, is_for_dataverse};
 use crate::apply::Records;
 use crate::jobs::{Runs, TargetRequest, paths, read_reach_settings};
-use crate::model::{Fault, Limits, Schema, View};
+use crate::model::{Fault, Limits, Schema, View, utc_day};
 use crate::source::{Reader, SourceError};
 use crate::targets::dataverse::{AlternateKey, Safeguards};
 use crate::template::{Mapping, Template, review_file};
@@ -70,7 +70,7 @@ impl Diagnosis {
             review_file(
                 &mut Reader::open(file, &last.file_name, &options, &wanted)?,
                 Some(&mapping),
-                crate::model::utc_day(last.submitted_at),
+                utc_day(last.submitted_at),
             )
         };
         match tokio::task::spawn_blocking(review).await.unwrap_or_else(|error| Err(SourceError::Io(error.into()))) {

@@ -52,7 +52,7 @@ impl BusinessCentral {
                     (Class::Conflict, _) if probe.has_parent && error.status == 404 => {}
                     _ if !error.is_about_a_value() => return Err(error.fault()),
                     (_, [(_, search)]) => {
-                        _ = self.unsearchable().insert(view.claim_of_search(index, search), error.words())
+                        _ = self.unsearchable().insert(view.conflict_key_of_search(index, search), error.words())
                     }
                     _ => waiting.extend(probe.halves()),
                 }

@@ -23,8 +23,8 @@ use http::Method;
 
 use super::odata::{self, set_header};
 use crate::apply::{Batch, By, Outcome, Query, Records, Timed};
-use crate::http::{Allowance, Client, Connection, Request};
-use crate::model::key::Claim;
+use crate::http::{Client, Connection, RateLimiter, Request};
+use crate::model::key::ConflictKey;
 use crate::model::{Clock, Fault, Limits, Needs, Record, Schema};
 use crate::template::TargetOptions;
 
@@ -41,12 +41,12 @@ const STANDARD_API: &str = "v2.0";
 #[derive(Clone)]
 pub struct Service {
     connection: Connection,
-    allowance: Arc<Allowance>,
+    allowance: Arc<RateLimiter>,
 }
 
 impl Service {
     pub fn new(connection: Connection) -> Self {
-        let allowance = Allowance::new(connection.credentials.len(), AT_ONCE, REQUESTS_PER_WINDOW, WINDOW);
+        let allowance = RateLimiter::new(connection.credentials.len(), AT_ONCE, REQUESTS_PER_WINDOW, WINDOW);
         Self { connection, allowance: Arc::new(allowance) }
     }
 
@@ -89,11 +89,11 @@ pub struct BusinessCentral {
     company: Option<String>,
     clock: Clock,
     /// Searches that the service refused for their values, with its words.
-    unsearchable: Mutex<HashMap<Claim, String>>,
+    unsearchable: Mutex<HashMap<ConflictKey, String>>,
 }
 
 impl BusinessCentral {
-    fn unsearchable(&self) -> MutexGuard<'_, HashMap<Claim, String>> {
+    fn unsearchable(&self) -> MutexGuard<'_, HashMap<ConflictKey, String>> {
         self.unsearchable.lock().unwrap_or_else(PoisonError::into_inner)
     }
 

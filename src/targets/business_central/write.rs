@@ -44,7 +44,7 @@ impl BusinessCentral {
     fn refusal(&self, view: &View, write: &Write) -> Option<Outcome> {
         let unsearchable = Some(self.unsearchable()).filter(|known| !known.is_empty() && write.held.is_none())?;
         let mut claims = Vec::new();
-        view.claims_of_record(
+        view.conflict_keys_of_record(
             |column| Some(&write.changes.iter().find(|change| change.column == column)?.after),
             &mut claims,
         );

@@ -25,7 +25,7 @@ pub struct Api {
 
 /// Why a request brought no value.
 #[derive(Debug)]
-pub enum Trouble {
+pub enum CallError {
     NotDone(Fault),
     /// It may have been carried out. The words are the service's, if it had any.
     Unsure {
@@ -76,7 +76,7 @@ fn signal_of(response: &Response) -> Signal {
     }
 }
 
-impl Trouble {
+impl CallError {
     fn of(response: &Response) -> Self {
         let body: Json = serde_json::from_slice(response.body()).unwrap_or_default();
         let places = ["/error/innererror/message", "/error/message", "/Message"];
@@ -90,12 +90,12 @@ impl Trouble {
     }
 }
 
-impl From<Trouble> for Fault {
-    fn from(trouble: Trouble) -> Self {
+impl From<CallError> for Fault {
+    fn from(trouble: CallError) -> Self {
         let (status, words) = match trouble {
-            Trouble::NotDone(fault) => return fault,
-            Trouble::Unsure { cause, .. } => return Self::Transient(cause),
-            Trouble::Refused { status, words } => (status, words),
+            CallError::NotDone(fault) => return fault,
+            CallError::Unsure { cause, .. } => return Self::Transient(cause),
+            CallError::Refused { status, words } => (status, words),
         };
         let remedy = match (status, &words) {
             (403, _) => " List the application under Microsoft Entra applications there, with a data management role.",
@@ -113,7 +113,7 @@ impl Api {
         Self { client, base: base_url(&connection.url), connection, clock }
     }
 
-    async fn send(&self, url: &str, body: Option<Json>, load: Load<'_>, limits: Limits) -> Result<Json, Trouble> {
+    async fn send(&self, url: &str, body: Option<Json>, load: Load<'_>, limits: Limits) -> Result<Json, CallError> {
         let mut request = shared::request(if body.is_some() { Method::POST } else { Method::GET }, url);
         request.headers_mut().insert(ACCEPT, HeaderValue::from_static("application/json"));
         if let Some(body) = body {
@@ -121,18 +121,18 @@ impl Api {
             *request.body_mut() = body.to_string().into();
         }
         match self.client.send(&request, load, limits, &mut Duration::default()).await {
-            Err(Failure::NotDone(fault)) => Err(Trouble::NotDone(fault)),
-            Err(Failure::Lost(cause)) => Err(Trouble::Unsure { cause, words: None }),
-            Ok(reply) if !reply.status().is_success() => Err(Trouble::of(&reply)),
+            Err(Failure::NotDone(fault)) => Err(CallError::NotDone(fault)),
+            Err(Failure::Lost(cause)) => Err(CallError::Unsure { cause, words: None }),
+            Ok(reply) if !reply.status().is_success() => Err(CallError::of(&reply)),
             Ok(reply) => serde_json::from_slice(reply.body()).map_err(|_| Self::garbled()),
         }
     }
 
-    fn garbled() -> Trouble {
-        Trouble::Unsure { cause: unreadable_reply().to_string(), words: None }
+    fn garbled() -> CallError {
+        CallError::Unsure { cause: unreadable_reply().to_string(), words: None }
     }
 
-    pub async fn post(&self, address: &str, body: Json, load: Load<'_>, limits: Limits) -> Result<Json, Trouble> {
+    pub async fn post(&self, address: &str, body: Json, load: Load<'_>, limits: Limits) -> Result<Json, CallError> {
         self.send(&format!("{}/{address}", self.base), Some(body), load, limits).await
     }
 
@@ -142,7 +142,7 @@ impl Api {
         parameters: Json,
         load: Load<'_>,
         limits: Limits,
-    ) -> Result<T, Trouble> {
+    ) -> Result<T, CallError> {
         let reply = self.post(&format!("{ACTIONS}{action}"), parameters, load, limits).await?;
         T::deserialize(&reply["value"]).map_err(|_| Self::garbled())
     }
@@ -153,18 +153,18 @@ impl Api {
         collection: &str,
         (property, text): (&str, &str),
         limits: Limits,
-    ) -> Result<Vec<T>, Trouble> {
+    ) -> Result<Vec<T>, CallError> {
         let filter = encode(&format!("{property} eq '{}'", text.replace('\'', "''")));
         self.list(&format!("{collection}?$filter={filter}"), limits).await
     }
 
-    pub async fn list<T: DeserializeOwned>(&self, address: &str, limits: Limits) -> Result<Vec<T>, Trouble> {
+    pub async fn list<T: DeserializeOwned>(&self, address: &str, limits: Limits) -> Result<Vec<T>, CallError> {
         let (mut items, mut next) = (Vec::new(), Some(format!("{}/{address}", self.base)));
         let mut paging = Paging::default();
         while let Some(url) = next {
             let page = self.send(&url, None, Load::Read, limits).await?;
             items.extend(<Vec<T> as serde::Deserialize>::deserialize(&page["value"]).map_err(|_| Self::garbled())?);
-            next = paging.follow(page["@odata.nextLink"].as_str().map(Into::into)).map_err(Trouble::NotDone)?;
+            next = paging.follow(page["@odata.nextLink"].as_str().map(Into::into)).map_err(CallError::NotDone)?;
         }
         Ok(items)
     }

@@ -101,11 +101,11 @@ pub fn items(
     mapping: &Mapping,
     reading: &Reading,
     is_composite: bool,
-) -> Result<Vec<Item>, Entry> {
-    let failed = |cause: Cause| Entry::failed(index, cause);
+) -> Result<Vec<Item>, Box<Entry>> {
+    let failed = |cause: Cause| Box::new(Entry::failed(index, cause));
     let items: Vec<_> = match mapping.map(row, reading) {
-        Mapped::Skipped(reason) => return Err(Entry::skipped(index, reason)),
-        Mapped::Failed(failure) => return Err(Entry::failed(index, failure)),
+        Mapped::Skipped(reason) => return Err(Entry::skipped(index, reason).into()),
+        Mapped::Failed(failure) => return Err(Entry::failed(index, failure).into()),
         Mapped::Drafts(drafts) => {
             drafts.into_iter().map(|draft| item(draft, mapping)).collect::<Result<_, _>>().map_err(failed)?
         }

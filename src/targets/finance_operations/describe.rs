@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::FinanceOperations;
-use super::api::Trouble;
+use super::api::CallError;
 use super::manifest::Exported;
 use crate::model::{Choice, Column, Fault, Kind, Limits, Needs, NumberRange, Schema, Table, did_you_mean};
 
@@ -128,30 +128,35 @@ impl FinanceOperations {
         collection: &str,
         filter: (&str, &str),
         limits: Limits,
-    ) -> Result<Option<Vec<T>>, Trouble> {
+    ) -> Result<Option<Vec<T>>, CallError> {
         match self.api.find(collection, filter, limits).await {
-            Err(Trouble::Refused { .. }) => Ok(None),
+            Err(CallError::Refused { .. }) => Ok(None),
             found => found.map(Some),
         }
     }
 
-    async fn entity(&self, name: &str, limits: Limits) -> Result<Option<Entity>, Trouble> {
+    async fn entity(&self, name: &str, limits: Limits) -> Result<Option<Entity>, CallError> {
         // An asterisk in a filter is a wildcard.
         let found: Vec<Entity> = self.api.find(ENTITIES, ("EntityName", name), limits).await?;
         Ok(found.into_iter().find(|entity| entity.entity_name == name))
     }
 
-    async fn entity_names(&self, limits: Limits) -> Result<Vec<String>, Trouble> {
+    async fn entity_names(&self, limits: Limits) -> Result<Vec<String>, CallError> {
         let all: Vec<Entity> = self.api.list(&format!("{ENTITIES}?$select=EntityName"), limits).await?;
         Ok(all.into_iter().map(|entity| entity.entity_name).collect())
     }
 
-    async fn metadata(&self, collection: &str, name: &str, limits: Limits) -> Result<Metadata, Trouble> {
+    async fn metadata(&self, collection: &str, name: &str, limits: Limits) -> Result<Metadata, CallError> {
         let found = self.optional(&format!("metadata/{collection}"), ("Name", name), limits).await?;
         Ok(found.into_iter().flatten().next().unwrap_or_default())
     }
 
-    async fn table(&self, entity: Entity, is_wanted: impl Fn(&str) -> bool, limits: Limits) -> Result<Table, Trouble> {
+    async fn table(
+        &self,
+        entity: Entity,
+        is_wanted: impl Fn(&str) -> bool,
+        limits: Limits,
+    ) -> Result<Table, CallError> {
         let fields: Vec<StagingField> =
             self.api.find("data/DataManagementTargetMapEntities", ("Entity", &entity.entity_name), limits).await?;
         let mut table = Table {
@@ -181,7 +186,7 @@ impl FinanceOperations {
         Ok(table)
     }
 
-    async fn enumeration(&self, name: &str, limits: Limits) -> Result<Option<Kind>, Trouble> {
+    async fn enumeration(&self, name: &str, limits: Limits) -> Result<Option<Kind>, CallError> {
         if name == "NoYes" {
             return Ok(Some(Kind::Flag { yes: "Yes".into(), no: "No".into() }));
         }

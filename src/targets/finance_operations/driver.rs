@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::FinanceOperations;
-use super::api::Trouble;
+use super::api::CallError;
 use super::place::{Place, Stage};
 use crate::apply::ledger::Entry;
 use crate::apply::{ImportWork, Stop, Wait};
@@ -37,8 +37,8 @@ impl From<Fault> for Pause {
     }
 }
 
-impl From<Trouble> for Pause {
-    fn from(trouble: Trouble) -> Self {
+impl From<CallError> for Pause {
+    fn from(trouble: CallError) -> Self {
         Self::Fault(trouble.into())
     }
 }

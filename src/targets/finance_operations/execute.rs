@@ -7,7 +7,7 @@ use serde::de::IgnoredAny;
 use serde_json::json;
 
 use super::account::Detail;
-use super::api::{Trouble, WRITE};
+use super::api::{CallError, WRITE};
 use super::driver::{Driver, Pause, Step};
 use super::place::{Doubt, Stage, Status};
 use super::prepare::PACKAGE;
@@ -29,19 +29,19 @@ impl Driver<'_, '_> {
         format!("reach-import-{}-{}-{}", self.work.task.tracking_id, self.package_number(), self.place.calls)
     }
 
-    pub async fn details(&self, id: &str) -> Result<Vec<Detail>, Trouble> {
+    pub async fn details(&self, id: &str) -> Result<Vec<Detail>, CallError> {
         self.target.api.find("data/DataManagementExecutionJobDetails", ("JobId", id), self.limits).await
     }
 
     /// None where there is no sign of the execution. What the service says of an unknown id is not documented.
-    async fn look_for(&self, id: &str) -> Result<Option<Status>, Trouble> {
+    async fn look_for(&self, id: &str) -> Result<Option<Status>, CallError> {
         let status =
             self.target.api.act("GetExecutionSummaryStatus", json!({"executionId": id}), Load::Read, self.limits);
         match status.await {
             Ok(status @ (Status::Unknown | Status::NotRun)) => {
                 Ok((!self.details(id).await?.is_empty()).then_some(status))
             }
-            Err(trouble @ (Trouble::Refused { .. } | Trouble::Unsure { words: Some(_), .. })) => {
+            Err(trouble @ (CallError::Refused { .. } | CallError::Unsure { words: Some(_), .. })) => {
                 if self.details(id).await?.is_empty() { Ok(None) } else { Err(trouble) }
             }
             status => status.map(Some),
@@ -107,8 +107,8 @@ impl Driver<'_, '_> {
         });
         let doubt = match api.act::<String>("ImportFromPackageAsync", parameters, WRITE, self.limits).await {
             Ok(_) => None,
-            Err(Trouble::Unsure { cause, words }) => Some(Doubt { cause: words.or(Some(cause)), missed_at: None }),
-            Err(Trouble::NotDone(fault)) => return self.enter(Stage::Built).await.and(Err(fault.into())),
+            Err(CallError::Unsure { cause, words }) => Some(Doubt { cause: words.or(Some(cause)), missed_at: None }),
+            Err(CallError::NotDone(fault)) => return self.enter(Stage::Built).await.and(Err(fault.into())),
             Err(refusal) => match self.look_for(&id).await? {
                 Some(_) => None,
                 None => return self.take_refusal(refusal).await,
@@ -118,8 +118,8 @@ impl Driver<'_, '_> {
         self.enter(Stage::Called { at, doubt }).await
     }
 
-    async fn take_refusal(&mut self, refusal: Trouble) -> Step {
-        let may_pass = !matches!(refusal, Trouble::Refused { status: ..400 | 403 | 404, .. });
+    async fn take_refusal(&mut self, refusal: CallError) -> Step {
+        let may_pass = !matches!(refusal, CallError::Refused { status: ..400 | 403 | 404, .. });
         self.place.refusals = if may_pass { (self.place.refusals + 1) % MOST_REFUSALS } else { 0 };
         self.enter(Stage::Built).await?;
         let Some(doublings) = self.place.refusals.checked_sub(1) else { return Err(Fault::from(refusal).into()) };

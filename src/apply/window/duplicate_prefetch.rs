@@ -10,7 +10,7 @@ const MOST_ROWS_AHEAD: u32 = 100;
 const MEMORY: f64 = 0.995;
 
 #[derive(Default)]
-pub struct Foresight {
+pub struct DuplicatePrefetch {
     /// Recent rows, and those of them that wrote.
     rows: f64,
     writers: f64,
@@ -18,7 +18,7 @@ pub struct Foresight {
     last_row: Option<u32>,
 }
 
-impl Foresight {
+impl DuplicatePrefetch {
     pub fn observe(&mut self, has_written: bool) {
         self.rows = MEMORY * self.rows + 1.0;
         self.writers = MEMORY * self.writers + f64::from(has_written);
@@ -39,9 +39,9 @@ impl Foresight {
 impl Window<'_> {
     /// Fills the request that the running row is about to make.
     pub(super) fn foresee(&mut self) {
-        if self.known.wanted().any(|(_, by, _)| by == By::DuplicateRules) {
-            let ahead: Vec<_> = self.waiting.iter().take(self.foresight.rows_ahead()).copied().collect();
-            self.foresight.last_row = ahead.last().copied();
+        if self.cache.wanted().any(|(_, by, _)| by == By::DuplicateRules) {
+            let ahead: Vec<_> = self.waiting.iter().take(self.prefetch.rows_ahead()).copied().collect();
+            self.prefetch.last_row = ahead.last().copied();
             ahead.into_iter().for_each(|index| self.prefetch(index));
         }
     }

@@ -10,7 +10,7 @@ use tokio::time::timeout;
 use crate::model::{Clock, Fault};
 
 /// Shared by all the imports of a process.
-pub struct Allowance {
+pub struct RateLimiter {
     shares: Vec<Share>,
     /// Between one request and the next, once the burst is spent.
     interval: Duration,
@@ -24,7 +24,7 @@ struct Share {
     due: Mutex<Timestamp>,
 }
 
-impl Allowance {
+impl RateLimiter {
     /// At most `requests` in any `window`. A tenth of them may go without a pause.
     pub fn new(identities: usize, at_once: usize, requests: u32, window: Duration) -> Self {
         let share = |_| Share { places: Semaphore::new(at_once), due: Mutex::default() };

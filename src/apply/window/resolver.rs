@@ -6,10 +6,10 @@ use uuid::Uuid;
 
 use super::compare;
 use super::identity::Identity;
-use super::known::{Asked, Found, Known, Search};
 use super::matches::Matches;
+use super::read_cache::{Asked, Found, ReadCache, Search};
 use crate::apply::records::By;
-use crate::model::key::{Claim, are_different_salesforce_ids};
+use crate::model::key::{ConflictKey, are_different_salesforce_ids};
 use crate::model::{Cause, CauseKind, Record, Value, View};
 use crate::template::{Assignment, Draft, Exported, Lookup, Mapping, Source};
 
@@ -71,23 +71,23 @@ pub fn describe(view: &View, index: usize, values: &[Value]) -> String {
     format!("where {}", parts.collect::<Vec<_>>().join(" and "))
 }
 
-pub struct Inquiry<'a> {
+pub struct Resolver<'a> {
     pub mapping: &'a Mapping,
-    pub known: &'a mut Known,
+    pub cache: &'a mut ReadCache,
     pub row: u32,
     pub asked: &'a mut Asked,
     /// Each draft's record, where it is known.
     pub ids: Vec<Option<Uuid>>,
     /// What the answers so far depend on.
-    pub reads: Vec<Claim>,
+    pub reads: Vec<ConflictKey>,
     /// Every record that a draft's searches came across.
     pub candidates: Vec<Arc<Record>>,
 }
 
-impl Inquiry<'_> {
+impl Resolver<'_> {
     fn search(&mut self, view: usize, by: By, values: &[Value], is_lookup: bool) -> Option<Found> {
         let search = Search { view, by, values, is_lookup };
-        self.known.ask(&self.mapping.views[view], &search, self.row, self.asked, &mut self.reads)
+        self.cache.ask(&self.mapping.views[view], &search, self.row, self.asked, &mut self.reads)
     }
 
     /// What a search found, and the same with each merged record's survivor in its place.
@@ -174,7 +174,7 @@ impl Inquiry<'_> {
 
     /// Tries the key, then each rule. Where `in_flux` says that an answer may yet change, it goes on
     /// to gather the candidates of the later rules.
-    pub fn locate(&mut self, draft: &Draft, values: &Values, in_flux: &dyn Fn(&[Claim]) -> bool) -> Located {
+    pub fn locate(&mut self, draft: &Draft, values: &Values, in_flux: &dyn Fn(&[ConflictKey]) -> bool) -> Located {
         let record = &self.mapping.records[draft.record];
         let view = &self.mapping.views[record.view];
         if let Some(exported) = &draft.exported {

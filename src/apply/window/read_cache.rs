@@ -9,7 +9,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use crate::apply::records::By;
-use crate::model::key::{Claim, fingerprint};
+use crate::model::key::{ConflictKey, fingerprint};
 use crate::model::{Record, Value, View};
 
 /// Lookup answers that no row in the window needs are kept for later rows, up to this many.
@@ -49,7 +49,7 @@ impl Asked {
 struct Answer {
     view: usize,
     values: Vec<Value>,
-    claims: Vec<Claim>,
+    claims: Vec<ConflictKey>,
     /// How many of the claims, from the first, a write that changes the answer may have.
     telling_claims: usize,
     state: State,
@@ -64,7 +64,7 @@ enum State {
 }
 
 /// Searches on their way to the target.
-pub struct Reading {
+pub struct PendingRead {
     pub view: usize,
     pub by: By,
     keys: Vec<SearchKey>,
@@ -72,11 +72,11 @@ pub struct Reading {
 }
 
 #[derive(Default)]
-pub struct Known {
+pub struct ReadCache {
     answers: HashMap<SearchKey, Answer>,
     wanted: BTreeMap<(usize, By), VecDeque<SearchKey>>,
     /// When each claim was last written, on a clock that ticks at each write and read.
-    written: HashMap<Claim, u64>,
+    written: HashMap<ConflictKey, u64>,
     clock: u64,
     reading_since: Vec<u64>,
     idle: usize,
@@ -87,33 +87,33 @@ impl Answer {
         matches!(self.state, State::Awaited(_))
     }
 
-    fn fresh(&self, written: &HashMap<Claim, u64>) -> Option<&Found> {
+    fn fresh(&self, written: &HashMap<ConflictKey, u64>) -> Option<&Found> {
         let State::Read { found, at } = &self.state else { return None };
         // Writing a parent can make or change its children, as it does a contact's addresses.
         let records = self.values.iter().filter_map(Value::id).chain(found.iter().map(|record| record.id));
-        let mut claims = self.claims[..self.telling_claims].iter().copied().chain(records.map(Claim::record));
+        let mut claims = self.claims[..self.telling_claims].iter().copied().chain(records.map(ConflictKey::record));
         claims.all(|claim| written.get(&claim).is_none_or(|when| when < at)).then_some(found)
     }
 }
 
 /// With the number of telling ones.
-fn claims_of(view: &View, search: &Search) -> (Vec<Claim>, usize) {
-    let By::Index(index) = search.by else { return (vec![Claim::ANY_WRITE], 1) };
-    let mut claims = vec![view.claim_of_search(index, search.values)];
-    claims.extend(view.claims_of_computed_search(index, search.values));
+fn claims_of(view: &View, search: &Search) -> (Vec<ConflictKey>, usize) {
+    let By::Index(index) = search.by else { return (vec![ConflictKey::ANY_WRITE], 1) };
+    let mut claims = vec![view.conflict_key_of_search(index, search.values)];
+    claims.extend(view.conflict_keys_of_computed_search(index, search.values));
     let telling_claims = claims.len();
     if search.values.len() > 1 {
         claims.extend(
             view.indexes[index]
                 .iter()
                 .zip(search.values)
-                .map(|(column, value)| view.claim_of_part(index, *column, value)),
+                .map(|(column, value)| view.conflict_key_of_part(index, *column, value)),
         );
     }
     (claims, telling_claims)
 }
 
-impl Known {
+impl ReadCache {
     /// The answer, adding what it depends on to `reads`. Without one, the row is woken when it comes.
     pub fn ask(
         &mut self,
@@ -121,7 +121,7 @@ impl Known {
         search: &Search,
         row: u32,
         asked: &mut Asked,
-        reads: &mut Vec<Claim>,
+        reads: &mut Vec<ConflictKey>,
     ) -> Option<Found> {
         let key = fingerprint(&(search.view, search.by, search.values));
         let answer = self.answers.entry(key).or_insert_with(|| {
@@ -193,9 +193,9 @@ impl Known {
         }
     }
 
-    pub fn note_write(&mut self, claims: &[Claim]) {
+    pub fn note_write(&mut self, claims: &[ConflictKey]) {
         self.clock += 1;
-        self.written.extend(claims.iter().chain([&Claim::ANY_WRITE]).map(|claim| (*claim, self.clock)));
+        self.written.extend(claims.iter().chain([&ConflictKey::ANY_WRITE]).map(|claim| (*claim, self.clock)));
         if self.written.len() > LEAST_SWEEP.max(4 * self.answers.len()) {
             for answer in self.answers.values_mut() {
                 if matches!(answer.state, State::Read { .. }) && answer.fresh(&self.written).is_none() {
@@ -216,17 +216,17 @@ impl Known {
         !self.reading_since.is_empty() || self.wanted().next().is_some()
     }
 
-    pub fn begin(&mut self, view: usize, by: By, most: usize) -> (Reading, Vec<Vec<Value>>) {
+    pub fn begin(&mut self, view: usize, by: By, most: usize) -> (PendingRead, Vec<Vec<Value>>) {
         let wanted = self.wanted.entry((view, by)).or_default();
         let keys: Vec<_> = wanted.drain(..most.min(wanted.len())).collect();
         let searches = keys.iter().map(|key| self.answers[key].values.clone()).collect();
         self.clock += 1;
         self.reading_since.push(self.clock);
-        (Reading { view, by, keys, at: self.clock }, searches)
+        (PendingRead { view, by, keys, at: self.clock }, searches)
     }
 
     /// Takes the target's answers, or puts the searches back. Returns a row for each wait that has ended.
-    pub fn end(&mut self, reading: Reading, results: Option<Vec<Vec<Record>>>) -> Vec<u32> {
+    pub fn end(&mut self, reading: PendingRead, results: Option<Vec<Vec<Record>>>) -> Vec<u32> {
         self.reading_since.retain(|at| *at != reading.at);
         let Some(results) = results else {
             let wanted = self.wanted.entry((reading.view, reading.by)).or_default();

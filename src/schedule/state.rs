@@ -16,9 +16,9 @@ const LOOK_BACK: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Book {
-    ticks: Mark,
-    ticks_before: Mark,
+pub struct PickupState {
+    ticks: LastPickup,
+    ticks_before: LastPickup,
     pub open: Option<Pickup>,
     /// Ended, but not yet stored under their own ids.
     pub closed: Vec<Pickup>,
@@ -34,9 +34,9 @@ pub struct Book {
 
 /// How far the times of a [`Recurrence`] have been dealt with.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Mark(Option<(String, Timestamp)>);
+pub struct LastPickup(Option<(String, Timestamp)>);
 
-impl Mark {
+impl LastPickup {
     fn is_ahead(&self, now: Timestamp) -> bool {
         self.0.as_ref().is_some_and(|(_, through)| is_ahead(*through, now))
     }
@@ -124,8 +124,8 @@ impl Taken {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Arrivals {
-    deadlines: Mark,
-    deadlines_before: Mark,
+    deadlines: LastPickup,
+    deadlines_before: LastPickup,
     has_come: bool,
     /// `has_come` and `counted` as the last deadline found them.
     before: (bool, BTreeSet<(String, String)>),
@@ -158,7 +158,7 @@ impl Arrivals {
     }
 }
 
-impl Book {
+impl PickupState {
     /// Asks for `fresh` if a time of `cron` has come.
     pub fn tick(&mut self, cron: Option<&Recurrence>, fresh: &Pickup) -> Option<Pickup> {
         self.ticks.advance(&mut self.ticks_before, cron, fresh.asked_at).map(|_| self.ask(fresh.clone()))

@@ -5,13 +5,13 @@ use std::collections::VecDeque;
 use super::row::Row;
 
 #[derive(Default)]
-pub struct Roster {
+pub struct RowBuffer {
     first: u32,
     places: VecDeque<Option<Box<Row>>>,
     len: usize,
 }
 
-impl Roster {
+impl RowBuffer {
     pub fn len(&self) -> usize {
         self.len
     }
