@@ -9,7 +9,7 @@ use tokio::task::JoinSet;
 
 use super::dispatch::{Backlog, Next};
 use super::intake::{Intake, MOST_WINDOW_BYTES};
-use super::ledger::Entry;
+use super::ledger::{Entry, Watermark};
 use super::pace::{Call, Pace};
 use super::records::{Batch, Outcome, Records, Timed};
 use super::undo::Undoable;
@@ -51,6 +51,7 @@ impl Target for RecordTarget {
 }
 
 enum Reply {
+    Watermark(Option<Watermark>),
     Read(PendingRead, usize, Timed<Result<Vec<Vec<Record>>, Fault>>),
     Write(PendingWrite, Batch, Timed<Vec<Outcome>>),
 }
@@ -99,6 +100,9 @@ impl<'a, 'w> Driver<'a, 'w> {
     }
 
     async fn run(&mut self) -> Result<(), Stop> {
+        if let Some(call) = watermarks::first(self.records.clone(), self.work) {
+            self.calls.spawn(async { Reply::Watermark(call.await) });
+        }
         loop {
             if self.work.budget.stop.is_cancelled() {
                 self.records.stop_waiting();
@@ -256,6 +260,9 @@ impl<'a, 'w> Driver<'a, 'w> {
         let (views, now) = (&self.work.task.mapping.views, self.work.budget.now());
         let was_cut_off = |took| self.work.budget.has_cut_off(took);
         let (call, fault) = match reply {
+            Reply::Watermark(mark) => {
+                return mark.into_iter().for_each(|mark| self.work.ledger.record(&Entry::Started(mark)));
+            }
             Reply::Read(reading, count, Timed { value, took }) => {
                 if value.is_ok() || was_cut_off(took) {
                     self.pace.observe(Call::Read, &views[reading.view].name, count, took, value.is_ok());

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::ledger::{Entry, Periods, Progress, Snapshot, Stamp};
+use super::ledger::{Entry, Periods, Progress, Snapshot, Stamp, Watermark};
 use crate::history::{Excerpt, Mention, Position, RecordHash};
 use crate::model::key::ConflictKey;
 use crate::model::{Kind, Record, Roles, Value, View};
@@ -33,6 +33,7 @@ pub struct Observations {
 pub struct SourceImport {
     pub position: Position,
     pub submitted_at: Timestamp,
+    pub first_watermark: Option<Watermark>,
     /// Empty for the run itself, whose ledger is at hand.
     pub periods: Periods,
     pub observations: Observations,
@@ -111,6 +112,16 @@ impl Encounter<'_> {
     }
 }
 
+impl SourceImport {
+    /// Versions decide where they can. The clock must cover the time that the import spent in the queue.
+    fn has_changed_since(&self, table: &str, stamp: &Stamp) -> bool {
+        let is_after_submission = stamp.modified_at.is_some_and(|moment| moment > self.submitted_at);
+        let first = self.first_watermark.as_ref().and_then(|mark| Some((mark.at, *mark.versions.get(table)?)));
+        let Some(((began_at, first), version)) = first.zip(stamp.version) else { return is_after_submission };
+        version > first || (is_after_submission && stamp.modified_at <= Some(began_at))
+    }
+}
+
 impl NewerData {
     /// The import that a row came with, and its number there.
     fn source_of(&self, row: u32) -> (&SourceImport, u32) {
@@ -139,13 +150,19 @@ impl NewerData {
             is_explained |= !write.is_of(&self.own.position) && !write.is_of(&source.position);
         }
         let is_outside = stamp.version.is_some_and(|it| source.periods.is_version_outside(own, &found.view.name, it));
-        let recent_change = stamp.modified_at.filter(|moment| *moment > source.submitted_at);
+        let is_recent = source.has_changed_since(&found.view.name, &stamp);
         match stamp.modified_by.filter(|_| own.users().next().is_some()) {
-            _ if self.history.is_incomplete() => is_outside || recent_change.is_some(),
-            Some(user) if !own.users().any(|own| *own == user) => is_outside || recent_change.is_some(),
+            _ if self.history.is_incomplete() => is_outside || is_recent,
+            Some(user) if !own.users().any(|own| *own == user) => is_outside || is_recent,
             _ if is_explained => false,
             Some(_) => is_outside,
-            None => is_outside || recent_change.is_some_and(|moment| source.periods.is_moment_outside(own, moment)),
+            None => {
+                is_outside
+                    || stamp
+                        .modified_at
+                        .filter(|_| is_recent)
+                        .is_some_and(|moment| source.periods.is_moment_outside(own, moment))
+            }
         }
     }
 

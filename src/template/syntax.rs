@@ -104,6 +104,7 @@ pub struct SourceOptions {
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[schemars(rename = "Mark")]
 pub enum DecimalMarkName {
     #[serde(rename = ".")]
     Point,

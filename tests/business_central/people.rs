@@ -34,3 +34,15 @@ async fn blank_words_damaged_numbers_and_footers_write_nothing_wrong() {
     let customer = world.only("customers");
     assert_eq!(["number", "displayName", "email"].map(|it| &customer[it]), ["60907", "Ada Oak", "ada@example.com"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_mended_error_file_keeps_what_was_edited_since() {
+    let (world, template) = (World::new(), template("customers", "number", &format!("{NAME}\ncity = \"{{City}}\"")));
+    let ids = ["1", "2"].map(|number| world.add("customers", json!({"number": number, "displayName": "Oak Books"})));
+    let import = world.import(&template, "ID,Name,City\n1,Oak Books,#N/A\n2,Oak Books,#N/A\n").await;
+    tokio::time::sleep(std::time::Duration::from_secs(5)).await;
+    world.sandbox.business_central_call("PATCH", &format!("customers({})", ids[0]), json!({"city": "Voss"})).unwrap();
+    let mended = String::from_utf8(import.error_file).unwrap().replace("#N/A", "Oslo");
+    assert_eq!(world.import(&template, mended).await.rows(), (1, 0, 1));
+    assert_eq!(world.all("customers").iter().map(|it| &it["city"]).collect::<Vec<_>>(), ["Voss", "Oslo"]);
+}

@@ -14,26 +14,12 @@ use std::process::Stdio;
 
 use reach_import::sandbox::{Listening, Options, Sandbox};
 use serde_json::Value;
+use support::files::{PEOPLE, people};
 use tempfile::TempDir;
 use tokio::process::Command;
 
-const TEMPLATE: &str = r#"name = "People"
-[schedule]
-prefix = "people"
-[[record]]
-name = "Contact"
-table = "contact"
-key = ["mshied_externalidentifier"]
-[record.fields]
-mshied_externalidentifier = "{ID}"
-lastname = "{Last}"
-"#;
 const IMPORT: &str = "import rows.csv --template people.toml";
 const PICKUP: &str = "pickup --template people.toml --folders .";
-
-fn people(count: usize) -> String {
-    (0..count).fold("ID,Last\n".into(), |file, number| file + &format!("S{number},Last{number}\n"))
-}
 
 struct Desk {
     folder: TempDir,
@@ -56,7 +42,7 @@ impl Desk {
     async fn new() -> Self {
         let sandbox = Sandbox::open(Options::default()).unwrap();
         let desk = Self { folder: TempDir::new().unwrap(), server: sandbox.listen(0, None).await.unwrap(), sandbox };
-        desk.write("people.toml", TEMPLATE);
+        desk.write("people.toml", &format!("{PEOPLE}[schedule]\nprefix = \"people\"\n"));
         desk
     }
 

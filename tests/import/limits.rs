@@ -87,8 +87,8 @@ async fn an_answer_that_never_ends_stops_the_import_with_its_cause() {
     ] {
         let (world, transport) = answering(answer);
         assert_mentions(&world.import(&contacts(NAMES), people(1)).await.message(), &[cause]);
-        // One more request notes the table's version, for a retry.
-        assert_eq!(transport.2.load(Ordering::Relaxed), requests + 1);
+        // Two more requests note the table's version, for a retry.
+        assert_eq!(transport.2.load(Ordering::Relaxed), requests + 2);
     }
 }
 

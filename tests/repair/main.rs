@@ -11,6 +11,7 @@ mod deltas;
 #[cfg(unix)]
 mod deployed;
 mod gateways;
+mod history;
 mod newer_data;
 mod results;
 mod resuming;

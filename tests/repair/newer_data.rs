@@ -164,8 +164,8 @@ async fn an_import_that_lay_unattended_keeps_what_was_edited_meanwhile() {
     let (world, template) = (World::new().set("RowBatchSize", 1), addresses(false));
     world.import(&template, file(&["1,Oslo,,", "2,Oslo,,"])).await.succeeded();
     let killed = world.begin(&template, file(&["1,Bergen,,", "2,Bergen,,", "1,Bodø,,"])).await;
-    sleep(Duration::from_secs(3600)).await;
     world.edit("S2", json!({"address1_city": "Voss"}));
+    sleep(Duration::from_secs(3600)).await;
     assert_eq!(world.finish(killed).await.rows(), (2, 0, 1));
     assert_eq!([&world.city_and_job("S1")[0], &world.city_and_job("S2")[0]], ["Bodø", "Voss"]);
 }

@@ -147,4 +147,6 @@ async fn a_target_that_knows_no_record_ids_refuses_what_it_cannot_do_safely() {
     let canceled = world.finish(world.cancel(canceled.tracking_id).await).await;
     world.import_later(template, "ID,Name\nA,Later\n").await.succeeded();
     assert_mentions(&world.retry(&canceled, None).await.message(), &["is not known"]);
+    let mended = String::from_utf8(import.error_file).unwrap().replace("\n,Keyless", "\nA,Keyless");
+    assert_mentions(&world.import(template, mended).await.message(), &["is not known", "without the column"]);
 }

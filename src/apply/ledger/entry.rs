@@ -61,6 +61,8 @@ pub enum Entry {
     Columns(ColumnBits),
     /// A retry takes these rows up again.
     Reopened(Vec<Reopening>),
+    /// How the tables stood as the import first read them.
+    Started(Watermark),
     /// The import comes back after a pause, as these users.
     Began {
         pauses: u32,

@@ -59,6 +59,10 @@ impl Periods {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn has_begun(&self, pauses: u32) -> bool {
         self.0.last().is_some_and(|last| last.start.is_some() && last.pauses == pauses)
     }

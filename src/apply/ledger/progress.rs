@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::entry::{Answer, Effect, Entry, Link, RecordResult};
-use super::{Periods, Reruns, UndoCounts};
+use super::{Periods, Reruns, UndoCounts, Watermark};
 use crate::apply::holds::{Hold, Holds};
 use crate::history::{ColumnBits, RecordHash};
 use crate::model::key::ConflictKey;
@@ -118,6 +118,7 @@ pub struct Progress {
     pub reruns: Reruns,
     #[serde(default)]
     pub periods: Periods,
+    pub first_watermark: Option<Watermark>,
     #[serde(default)]
     pub edited: BTreeSet<RecordHash>,
     #[serde(default)]
@@ -180,6 +181,7 @@ impl Progress {
             Entry::Reopened(rows) => self.reopen(rows),
             Entry::Edited(record) => drop(self.edited.insert(*record)),
             Entry::Columns(columns) => self.columns.add(columns),
+            Entry::Started(mark) => self.first_watermark = Some(mark.clone()),
             Entry::Began { .. } | Entry::Ended(_) => {}
             Entry::Undone(undone) => self.undo(undone),
             Entry::Swept => {

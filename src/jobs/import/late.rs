@@ -37,6 +37,7 @@ pub async fn newer_data(
         origins.push(SourceImport {
             position: keeper.position(&state).await?,
             submitted_at: state.submitted_at,
+            first_watermark: ledger.progress().first_watermark.clone(),
             periods: ledger.progress().periods.clone(),
             observations: observations(run, id, &ledger).await?,
         });
@@ -47,7 +48,13 @@ pub async fn newer_data(
         false => Observations::default(),
     };
     let (position, submitted_at) = (keeper.position(&run.state).await?, run.state.submitted_at);
-    let own = SourceImport { position, submitted_at, periods: Periods::default(), observations };
+    let own = SourceImport {
+        position,
+        submitted_at,
+        first_watermark: ledger.progress().first_watermark.clone(),
+        periods: Periods::default(),
+        observations,
+    };
 
     let since = origins.iter().fold(own.position.submitted.clone(), |since, it| since.earliest(&it.position.submitted));
     let history = keeper.since(run, &since, &own.position).await?;
