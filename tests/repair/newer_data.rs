@@ -184,10 +184,12 @@ async fn a_created_record_that_another_template_updates_before_the_import_ends_i
 
 #[tokio::test(start_paused = true)]
 async fn notes_on_a_half_written_rows_contact_keep_it_through_a_retry() {
-    let world = World::with(Options { reject_containing: Some("Score1".into()), ..Options::default() });
+    let mut world = World::with(Options { reject_containing: Some("Score1".into()), ..Options::default() });
+    // The person imports as themselves, so that only the version shows the edit.
+    world.tokens = vec!["a-person"];
     let template = format!("{PEOPLE}{SCORES}");
     let import = world.import(&template, people(0..2, "Last")).await;
-    world.edit("S1", json!({"description": "Notes"}));
+    world.call("PATCH", &format!("contacts({})", world.id("S1")), json!({"description": "Notes"})).await;
     let retried = world.retry(&import, Some(&template.replace("{Score}", "{First}"))).await.succeeded();
     assert_eq!(world.undo(&retried).await.fates("contact"), [0, 1, 0, 1, 0, 0]);
     assert_eq!(world.contact("S1")["description"], "Notes");

@@ -16,8 +16,8 @@ use crate::support::world::{Ended, World, submission};
 
 const STUDENTS: usize = 5;
 /// Each template's columns. They share one.
-const COLUMNS: [[&str; 2]; 2] = [["jobtitle", "department"], ["department", "nickname"]];
-const ALL_COLUMNS: [&str; 5] = ["lastname", "jobtitle", "department", "nickname", "description"];
+const COLUMNS: [[&str; 2]; 2] = [["jobtitle", "address1_city"], ["address1_city", "mobilephone"]];
+const ALL_COLUMNS: [&str; 5] = ["lastname", "jobtitle", "address1_city", "mobilephone", "description"];
 const WINDOW: Duration = Duration::from_secs(420);
 const SETTLED: Duration = Duration::from_secs(300);
 /// A cell that ends in the first fails before its record is read, and one that ends in the second at the server.
@@ -37,7 +37,7 @@ fn template(name: &str, [one, other]: [&str; 2], is_delta: bool) -> String {
     format!(
         "name = \"{name}\"\ndelta = {is_delta}\n[[record]]\nname = \"Contact\"\ntable = \"contact\"\n\
          key = [\"mshied_externalidentifier\"]\n[record.fields]\nmshied_externalidentifier = \"{{ID}}\"\n\
-         lastname = \"Student\"\n{one} = \"{{One}}\"\n{other} = \"{{Other}}\"\nsuffix = \"{{Flaw}}\"\n\
+         lastname = \"Student\"\n{one} = \"{{One}}\"\n{other} = \"{{Other}}\"\nmiddlename = \"{{Flaw}}\"\n\
          parentcustomerid = {{ value = \"{{School}}\", lookup = \"account\", match = \"name\" }}\n"
     )
 }
@@ -120,6 +120,7 @@ impl Scenario {
         self.judge(number, is_late, &state).await;
         let ended = self.world.finish(state).await;
         println!("  {} {:?}", ended.message(), self.model.contacts);
+        assert!(mishap < 4 || ended.state.halt().is_none(), "nothing should have stopped it");
         self.world.assert_views_agree(&ended).await;
         ended
     }
@@ -168,7 +169,7 @@ impl Scenario {
             return;
         }
         self.create_schools().await;
-        let corrected = self.random.bool().then(|| self.templates[template].replace("suffix =", "# suffix ="));
+        let corrected = self.random.bool().then(|| self.templates[template].replace("middlename =", "# middlename ="));
         println!("retry {number}, corrected: {}", corrected.is_some());
         let state = self.world.runs().retry(id, corrected.as_deref()).await.unwrap();
         self.runs[number].1 = self.see_through(number, true, state).await;
