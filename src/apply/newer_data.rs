@@ -135,6 +135,10 @@ impl NewerData {
         self.history.mentions(record).filter(|it| it.is_after(&source.position.submitted))
     }
 
+    pub fn has_other_writer(&self, row: u32, record: RecordHash) -> bool {
+        self.mentions(record, self.source_of(row).0).any(|it| it.has_written && !it.is_of(&self.own.position))
+    }
+
     /// Whether the record may hold a change that neither this row's imports nor older ones made.
     pub fn is_edited(&self, found: &Encounter) -> bool {
         let ((source, _), stamp, own) = (self.source_of(found.row), found.stamp(), &found.progress.periods);

@@ -106,7 +106,7 @@ pub struct Import<'a> {
     pub pauses: u32,
     /// Set for rows that are run late.
     pub newer_data: Option<&'a NewerData>,
-    pub delta_keys: Option<&'a DeltaKeys<'a>>,
+    pub delta_keys: &'a DeltaKeys<'a>,
 }
 
 pub type ImportWork<'a> = Work<'a, Import<'a>>;

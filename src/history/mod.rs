@@ -74,9 +74,9 @@ impl<'a> History<'a> {
         self.store.delete(&sequence_path(&self.folder)).await
     }
 
-    /// The run of a pipeline's last turn.
-    pub fn latest(&self, pipeline: &str) -> Option<Uuid> {
-        self.sequence.pipelines.get(pipeline)?.recent.front().copied()
+    /// The runs of a pipeline's latest turns, the last first.
+    pub fn recent_runs(&self, pipeline: &str) -> Vec<Uuid> {
+        self.pipeline(pipeline).recent.into()
     }
 
     /// Where an import would stand if it were submitted now.

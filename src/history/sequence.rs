@@ -11,7 +11,7 @@ use super::ColumnBits;
 /// As many as a touch can tell apart.
 const RECENT_RUNS: usize = 32;
 
-/// One attempt of an import. Turns are numbered from 1 within their pipeline, in the order that they join its queue.
+/// One attempt of an import or an undo. Turns are numbered from 1 within their pipeline, in the order that they join its queue.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Turn {
     pub pipeline: String,

@@ -31,8 +31,8 @@ pub async fn open<'a>(runs: &'a Runs, destination: &str) -> Result<History<'a>, 
         let undos = all.iter().filter(|run| run.job.kind == Kind::Undo && run.has_ended() && run.halt().is_none());
         let undone: HashSet<_> = undos.filter_map(|undo| undo.job.undoes).collect();
         for import in all.iter().rev() {
-            if import.job.kind == Kind::Import && import.destination == destination {
-                if !import.has_ended() || import.halt().is_some() {
+            if import.job.kind.writes() && import.destination == destination {
+                if import.job.kind == Kind::Import && (!import.has_ended() || import.halt().is_some()) {
                     document::save(&*runs.store, &paths::last_import(&import.fingerprint), &import.tracking_id).await?;
                 }
                 let cursor = Cursor { run: import.tracking_id, attempt: import.resumes, ..Cursor::default() };
@@ -44,7 +44,7 @@ pub async fn open<'a>(runs: &'a Runs, destination: &str) -> Result<History<'a>, 
     History::open(&*runs.store, paths::history(destination), runs.new_id(), imports).await
 }
 
-/// Gives an attempt its turn. Call it once the import is in the queue.
+/// Gives an attempt its turn. Call it once the run is in the queue.
 pub async fn enter(runs: &Runs, import: &RunState, attempt: u32) -> Result<(), StoreError> {
     let run = import.tracking_id;
     let segments = if attempt > 0 { runs.ledger(run).await?.progress().next_segment } else { 0 };
@@ -81,7 +81,7 @@ impl<'a> HistoryKeeper<'a> {
 
     /// An import that was being submitted while the history was rebuilt has none, and enters now.
     pub async fn position(&mut self, import: &RunState) -> Result<Position, Stop> {
-        if import.job.kind != Kind::Import {
+        if !import.job.kind.writes() {
             return Ok(self.history.next_position());
         }
         let (run, attempt) = (import.tracking_id, import.resumes);
@@ -106,7 +106,7 @@ impl<'a> HistoryKeeper<'a> {
         self.unless_damaged(excerpt).await
     }
 
-    /// Adds what an import that is finishing did.
+    /// Adds what a run that is finishing did.
     pub async fn close_turns(&mut self, run: &mut LeasedRun<'_>) -> Result<(), Stop> {
         let position = self.position(&run.state).await?;
         self.history.note_end(run.id(), position).await?;
@@ -131,9 +131,11 @@ impl<'a> HistoryKeeper<'a> {
     }
 
     async fn catch_up(&mut self, turn: &Turn, mut cursor: Cursor, is_over: bool, budget: &Budget) -> Result<(), Stop> {
-        let (store, start) = (&*self.runs.store, cursor);
+        let start = cursor;
         let ledger = run::if_readable(self.runs.ledger(cursor.run).await)?;
-        let is_deleted = is_over && store.get(&paths::state(cursor.run)).await?.is_none();
+        let state = run::if_readable(self.runs.state(cursor.run).await)?;
+        let is_deleted = is_over && matches!(state, Some(None));
+        let is_undo = state.flatten().is_some_and(|state| state.job.undoes.is_some());
         let Some(ledger) = ledger.filter(|_| !is_deleted) else { return Ok(self.history.note_lost(turn).await?) };
         let bits = self.history.column_bits(&turn.pipeline, &ledger.progress().columns).await?;
         loop {
@@ -141,6 +143,7 @@ impl<'a> HistoryKeeper<'a> {
                 ledger: &ledger,
                 bits: &bits,
                 turn: turn.number,
+                is_undo,
                 masks: HashMap::default(),
                 touches: Vec::new(),
             };
@@ -167,6 +170,7 @@ struct TouchReader<'a> {
     bits: &'a ColumnBits,
     masks: HashMap<(Arc<str>, u64), u64>,
     turn: u32,
+    is_undo: bool,
     touches: Vec<Touch>,
 }
 
@@ -195,7 +199,10 @@ impl TouchReader<'_> {
                 return Ok(false);
             }
         }
-        self.ledger.half_written().await?.into_values().flatten().for_each(|trace| self.add(trace.record));
+        // An undo stands by no value, so only its hiding of edits counts.
+        if !self.is_undo {
+            self.ledger.half_written().await?.into_values().flatten().for_each(|trace| self.add(trace.record));
+        }
         Ok(true)
     }
 
@@ -211,9 +218,11 @@ impl Runs {
     /// The import of this template that joined the queue last.
     pub async fn latest(&self, destination: &str, template_name: &str) -> Result<Option<RunState>, StoreError> {
         let pipeline = paths::digest(&run::pipeline(destination, template_name));
-        match open(self, destination).await?.latest(&pipeline) {
-            Some(id) => self.state(id).await,
-            None => Ok(None),
+        for id in open(self, destination).await?.recent_runs(&pipeline) {
+            if let Some(import) = self.state(id).await?.filter(|run| run.job.undoes.is_none()) {
+                return Ok(Some(import));
+            }
         }
+        Ok(None)
     }
 }

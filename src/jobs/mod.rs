@@ -17,6 +17,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 pub use connector::{Connector, TargetRequest};
 pub use details::{Details, Difference, ImportDetails, Kind};
+use history::HistoryKeeper;
 pub use import::{Prepared, RowName, Submission, SubmitError, content_digest, result_file_name};
 pub use reach_settings::read as read_reach_settings;
 pub use summary::{RowCounts, Summary, UndoSummary};
@@ -61,6 +62,9 @@ impl Job for Details {
         }
         // Finishing is short, and nothing could be gained by stopping it.
         run.budget.stop = Default::default();
+        if run.state.job.writes() {
+            HistoryKeeper::open(run).await?.close_turns(run).await?;
+        }
         match run.state.job.undoes {
             Some(import) => undo::finish(run, import).await,
             None => import::finish(run).await,
@@ -104,8 +108,8 @@ async fn restart(runs: &Runs, run: RunState, version: Version) -> Result<RunStat
     for path in [paths::schema(id), paths::relations(id)] {
         runs.store.delete(&path).await?;
     }
-    runs.enqueue(&run).await?;
-    if run.job.kind == Kind::Import {
+    if run.job.writes() {
+        runs.enqueue(&run).await?;
         history::enter(runs, &run, run.resumes + 1).await?;
     }
     runs.restart(run, version).await

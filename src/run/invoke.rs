@@ -198,6 +198,8 @@ impl<J: Job> LeasedRun<'_, J> {
     }
 
     async fn finish(&mut self) -> Result<(), StoreError> {
+        // A job may rely on there being no more work, so no crash or other holder must take that back.
+        self.save().await?;
         match J::finish(self).await {
             Ok(()) => {}
             Err(Stop::Store(error)) => return Err(error),

@@ -15,7 +15,7 @@ impl<J: Job> Engine<J> {
     pub async fn enqueue(&self, run: &Run<J>) -> Result<(), StoreError> {
         let join =
             |queue: &mut RunQueue| queue.join(run.tracking_id, &run.pipeline(), &run.fingerprint, self.clock.now());
-        if run.job.writes() { self.update_queue(join).await } else { Ok(()) }
+        self.update_queue(join).await
     }
 
     /// Frees the place of a run that has ended, or was never stored.

@@ -130,6 +130,17 @@ async fn a_failed_row_that_saw_its_record_still_writes_the_columns_that_nobody_e
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_undo_of_another_import_does_not_hide_an_edit_from_a_retry() {
+    let (world, template) = (World::new(), addresses(false));
+    world.import(&template, file(&["1,Oslo,,"])).await.succeeded();
+    let sunday = world.import_later(&template, file(&["1,,Wrong,"])).await.succeeded();
+    let monday = stopped(&world, &template, &file(&["1,Bergen,,"]), READING).await;
+    world.edit("S1", json!({"address1_city": "Voss"}));
+    assert_eq!(world.undo(&sunday).await.fates("contact")[0], 1);
+    assert_eq!((world.retry(&monday, None).await.rows(), &*world.city_and_job("S1")[0]), ((0, 0, 1), "Voss"));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_later_import_counts_after_its_folder_is_deleted_or_the_clock_has_stepped_back() {
     for is_deleted in [true, false] {
         let (mut world, template) = (World::new(), addresses(false));

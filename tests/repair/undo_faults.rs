@@ -121,3 +121,13 @@ async fn a_create_whose_reply_was_lost_is_still_the_imports_after_a_corrected_re
     assert_eq!((done.records("contact"), &world.contact("S0")["lastname"]), ((2, 0, 0), &json!("Score0")));
     assert_eq!((world.undo(&done).await.fates("contact"), world.count("contact")), ([0, 2, 0, 0, 0, 0], 0));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_record_that_another_import_made_is_not_taken_for_a_create_that_never_landed() {
+    let world = costed();
+    let import = abandoned(&world, people(0..1, "Last"), FaultKind::Hang).await;
+    let others = PEOPLE.replace("People", "Others").replace("firstname =", "# firstname =");
+    world.import_later(&others, people(0..1, "Last")).await.succeeded();
+    let retried = world.retry(&import, None).await;
+    assert_eq!((retried.records("contact"), &world.contact("S0")["firstname"]), ((0, 1, 0), &json!("First0")));
+}

@@ -6,6 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::support::views::Line;
 
+/// Rows fail over this link. The model follows its changes, but does not know its values.
+pub const SCHOOL: &str = "_parentcustomerid_value";
+
 pub type Student = String;
 type Cell = (Student, &'static str);
 /// By student, the columns that hold a value.
@@ -129,7 +132,7 @@ impl Model {
         let is_done = |at: &usize| ["Succeeded", "Skipped"].contains(&&*results[*at]["Outcome"]);
         let newly_done: Vec<_> = (0..results.len()).filter(|at| is_done(at) && !import.done.contains(at)).collect();
         assert!(self.contacts.keys().all(|student| now.contains_key(student)), "an import deleted a record");
-        for (student, column) in self.differences(&now) {
+        for (student, column) in self.differences(&now).into_iter().filter(|cell| cell.1 != SCHOOL) {
             let wrote =
                 |row: &&Row| row.student == student && row.values.get(column).cloned() == value(&now, &student, column);
             let row = import.rows.iter().rfind(wrote).expect("a value that the file does not have");
@@ -143,7 +146,9 @@ impl Model {
                 !import.rows[at + 1..].iter().any(|it| it.student == row.student && it.values.contains_key(column))
             };
             for (column, wanted) in row.values.iter().filter(|(column, _)| is_last(*column)) {
-                if value(&now, &row.student, column).as_ref() != Some(wanted) {
+                // A write that landed before an interruption may have been edited since.
+                let written = import.written.get(&(row.student.clone(), *column)).and_then(|(_, after)| after.as_ref());
+                if value(&now, &row.student, column).as_ref() != Some(wanted) && written != Some(wanted) {
                     assert!(
                         is_late && self.has_excuse(number, row),
                         "{} {column} did not become {wanted}",
@@ -189,10 +194,18 @@ impl Model {
     /// Whether anything newer has been near the row's record.
     fn has_excuse(&self, number: usize, row: &Row) -> bool {
         let (source, student) = (&self.imports[row.source.0], &row.student);
+        // An older import's late write passes its own doubts on, since it hides whatever came before it.
+        let late_writers =
+            self.changes_of(student).filter(|it| it.action > source.submitted).filter_map(|it| match it.author {
+                Author::Import(other) if other != number => Some(self.age(other)),
+                _ => None,
+            });
+        let oldest = late_writers.chain([self.age(number)]).min().unwrap();
+        let since = self.imports[oldest.0].submitted;
         let is_foreign = |change: &Change| match change.author {
-            Author::Person => change.action > source.submitted || self.is_clock_behind,
-            Author::Import(other) => self.age(other) > self.age(number),
-            Author::Undo => change.action > source.submitted,
+            Author::Person => change.action > since || self.is_clock_behind,
+            Author::Import(other) => self.age(other) > oldest,
+            Author::Undo => change.action > since,
         };
         let newer_imports = (0..self.imports.len()).filter(|other| self.age(*other) > self.age(number));
         let is_hidden = |other: &Import| {

@@ -9,7 +9,7 @@ use reach_import::sandbox::{Denial, FaultKind, Faults, Options, Privilege, Unver
 use serde_json::json;
 use tokio::time::{sleep, timeout};
 
-use crate::newer_data::{Author, Contacts, Model, Row};
+use crate::newer_data::{Author, Contacts, Model, Row, SCHOOL};
 use crate::support::bad_queue::Host;
 use crate::support::views::lines;
 use crate::support::world::{Ended, World, submission};
@@ -17,7 +17,7 @@ use crate::support::world::{Ended, World, submission};
 const STUDENTS: usize = 5;
 /// Each template's columns. They share one.
 const COLUMNS: [[&str; 2]; 2] = [["jobtitle", "address1_city"], ["address1_city", "mobilephone"]];
-const ALL_COLUMNS: [&str; 5] = ["lastname", "jobtitle", "address1_city", "mobilephone", "description"];
+const ALL_COLUMNS: [&str; 6] = [SCHOOL, "lastname", "jobtitle", "address1_city", "mobilephone", "description"];
 const WINDOW: Duration = Duration::from_secs(420);
 const SETTLED: Duration = Duration::from_secs(300);
 /// A cell that ends in the first fails before its record is read, and one that ends in the second at the server.
@@ -59,7 +59,8 @@ pub async fn run(seed: u64) {
     }
     let mut model = Model::default();
     model.is_stormy = !weather.rates.is_empty();
-    let templates = [template("Students", COLUMNS[0], random.bool()), template("Offices", COLUMNS[1], random.bool())];
+    let templates =
+        [template("Students", COLUMNS[0], random.u8(..3) > 0), template("Offices", COLUMNS[1], random.bool())];
     let mut scenario = Scenario { world, model, random, weather, templates, runs: Vec::new() };
     for _ in 0..12 {
         let latest = scenario.runs.len().saturating_sub(1 + scenario.random.usize(..3));
@@ -99,7 +100,7 @@ impl Scenario {
 
     /// Takes an import to its end, which a missing privilege or a cancel may bring early.
     async fn see_through(&mut self, number: usize, mut is_late: bool, mut state: RunState) -> Ended {
-        let (mishap, mut faults) = (self.random.u8(..10), self.weather.clone());
+        let (mishap, mut faults) = (self.random.u8(..14), self.weather.clone());
         let denied = [Privilege::Read, Privilege::Write, Privilege::Create].get(usize::from(mishap)).copied();
         faults.denied.extend(denied.map(|privilege| Denial { privilege, table: Some("contact".into()), token: None }));
         self.world.sandbox.set_faults(faults);
@@ -137,11 +138,13 @@ impl Scenario {
     async fn import(&mut self) {
         let (template, number) = (usize::from(self.random.u8(..3) == 0), self.runs.len());
         let (mut file, mut rows) = (String::from("ID,One,Other,Flaw,School\n"), Vec::new());
+        let is_nightly = self.random.bool();
         for at in 0..self.random.usize(2..7) {
-            let student = format!("S{}", self.random.usize(..STUDENTS));
-            // Few values, so that files often agree.
-            let cells = [(); 2].map(|()| ["", "a", "a", "a", "b", "c"][self.random.usize(..6)]);
-            let (flaw, school) = match self.random.usize(..10) {
+            let student = format!("S{}", if is_nightly { at } else { self.random.usize(..STUDENTS) });
+            // A nightly file mostly repeats the last, so that a delta has rows to skip.
+            let is_usual = is_nightly && self.random.u8(..5) > 0;
+            let cells = [(); 2].map(|()| if is_usual { "a" } else { ["", "a", "a", "b", "c"][self.random.usize(..5)] });
+            let (flaw, school) = match self.random.usize(..if is_usual { 30 } else { 9 }) {
                 flaw @ (0 | 1) => (FLAWS[flaw], String::new()),
                 2 => ("", format!("School {number}")),
                 _ => ("", String::new()),
@@ -199,7 +202,7 @@ impl Scenario {
     }
 
     async fn edit(&mut self) {
-        let column = self.random.choice(&ALL_COLUMNS[1..]).unwrap();
+        let column = self.random.choice(&ALL_COLUMNS[2..]).unwrap();
         if let Some(contact) = self.random.choice(self.world.sandbox.rows("contact")) {
             let text = format!("typed {}", self.random.u32(..));
             println!("edit {} {column}", contact["mshied_externalidentifier"]);

@@ -55,7 +55,7 @@ pub enum Entry {
         #[serde(default)]
         columns: Vec<String>,
     },
-    /// A late row is about to write to a record that somebody has edited, after which its stamp will not show that.
+    /// A late row or an undo is about to write to a record that somebody may have edited, which will hide that edit.
     Edited(RecordHash),
     /// The columns that [`RecordResult::columns`] numbers. It adds to those before.
     Columns(ColumnBits),

@@ -9,6 +9,7 @@ use super::sending::Sequel;
 use crate::apply::ledger::{Entry, Fate, NotUndone, SentWrite};
 use crate::apply::window::Isolation;
 use crate::apply::{Batch, Stop, Write};
+use crate::history::RecordHash;
 use crate::model::{Record, Value, View};
 
 struct Restore<'r> {
@@ -59,6 +60,10 @@ impl Driver<'_, '_> {
         let mut calls = Vec::new();
         for (restores, batch) in &requests {
             let writes = restores.iter().map(|restore| SentWrite::of((restore.due.0, 0), &restore.write, &batch.view));
+            // An edit to another column would from now on pass for ours.
+            for restore in *restores {
+                self.work.ledger.record(&Entry::Edited(RecordHash::of(&batch.view.name, restore.write.id)));
+            }
             self.work.ledger.record(&Entry::sent(&batch.view, false, writes.collect()));
             calls.push((&restores[0].due.1, restores.len(), self.service.write(batch, limits)));
         }

@@ -61,7 +61,7 @@ pub struct Context<'a> {
     pub mapping: &'a Mapping,
     pub inherited_holds: &'a Holds,
     pub newer_data: Option<&'a NewerData>,
-    pub delta_keys: Option<&'a DeltaKeys<'a>>,
+    pub delta_keys: &'a DeltaKeys<'a>,
     pub settle: Duration,
 }
 
@@ -150,7 +150,7 @@ impl<'a> Window<'a> {
             Mapped::Skipped(reason) => ledger.record(&Entry::skipped(index, reason)),
             Mapped::Failed(failure) => ledger.record(&Entry::failed(index, failure)),
             Mapped::Drafts(drafts) => {
-                let delta_keys = self.context.delta_keys.map(|keys_of| keys_of(&drafts)).unwrap_or_default();
+                let delta_keys = (self.context.delta_keys)(&drafts);
                 let mut row = Row::new(index, drafts, delta_keys, ledger.progress());
                 let views = row.drafts.iter().map(|draft| self.context.mapping.records[draft.record].view);
                 row.weight += views.map(|view| self.long_texts.weight(view)).sum::<usize>();

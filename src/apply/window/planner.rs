@@ -128,13 +128,16 @@ impl<'a> Planner<'a> {
         let was_sent = self.attempt.is_in_doubt() && self.attempt.id == held.id;
         // Without an id of ours to know it by, a record with other values may be someone else's.
         let was_found = self.attempt.is_in_doubt() && self.view().table.chooses_ids();
-        if self.attempt.creates && (was_sent || (was_found && compare::is_as_created(values, held))) {
+        // The same holds once another import has written to it, which would have derived the same id.
+        let hash = RecordHash::of(&self.view().name, held.id);
+        let is_ours = was_sent && !self.context.newer_data.is_some_and(|it| it.has_other_writer(self.place.0, hash));
+        if self.attempt.creates && (is_ours || ((was_sent || was_found) && compare::is_as_created(values, held))) {
             return self.landed(held, Effect::Created);
         }
         let changes = compare::for_update(mapping, draft, values, held, by_key, is_new);
         match if is_new { changes } else { self.without_newer_data(held, changes) } {
             changes if !changes.is_empty() => self.write(held.id, Some(held), changes, effect),
-            _ if was_sent => self.landed(held, effect),
+            _ if was_sent && !self.attempt.creates => self.landed(held, effect),
             _ => Decision::Keep(held.id),
         }
     }

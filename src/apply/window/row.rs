@@ -45,7 +45,6 @@ pub struct Setbacks {
 
 pub struct Row {
     pub drafts: Vec<Draft>,
-    /// By draft, where the import needs them.
     delta_keys: Vec<Option<RecordHash>>,
     pub steps: Vec<DraftState>,
     pub troubles: Vec<Setbacks>,

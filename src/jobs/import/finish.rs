@@ -1,10 +1,9 @@
-//! The last step of an import: its place in the history, its final counts, its samples and its error file.
+//! The last step of an import: its final counts, its samples and its error file.
 
 use super::splits::{Contents, Splits};
 use super::{RowKeys, error_file, late};
 use crate::apply::ledger::{Entry, Only};
 use crate::apply::{Change, Ledger, Stop};
-use crate::jobs::history::HistoryKeeper;
 use crate::jobs::{Difference, Kind, LeasedRun, counted};
 use crate::store::StoreError;
 
@@ -14,9 +13,6 @@ const NEW_SAMPLES: usize = 5;
 const NAMED_ROWS: usize = 10;
 
 pub async fn finish(run: &mut LeasedRun<'_>) -> Result<(), Stop> {
-    if run.state.job.kind == Kind::Import {
-        HistoryKeeper::open(run).await?.close_turns(run).await?;
-    }
     if run.state.total_rows.is_none() {
         return Ok(());
     }

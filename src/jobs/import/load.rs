@@ -38,7 +38,7 @@ pub async fn work(run: &mut LeasedRun<'_>) -> Result<(), Stop> {
         resumes: run.state.resumes,
         pauses: late::pauses(&run.state),
         newer_data: newer_data.as_ref(),
-        delta_keys: (template.delta || is_late).then_some(delta_keys),
+        delta_keys,
     };
     let mut work = resources.work(run, &template, task);
     let outcome = tokio::select! {

@@ -8,7 +8,7 @@ pub use plan::prepare;
 use plan::{PlanParts, StoredPlan};
 use uuid::Uuid;
 
-use super::history::HistoryKeeper;
+use super::history::{self, HistoryKeeper};
 use super::work::{self, Resources};
 use super::{Details, Kind, LeasedRun, RepairError, RunState, Runs, paths, refused, restart, stored};
 use crate::apply::undo::{self, Description, Later, Plan, Undo, Undoable};
@@ -80,7 +80,10 @@ impl Runs {
             ..RunState::default()
         };
         self.store.put(&paths::template(tracking_id, &state.fingerprint), template.into(), Condition::Always).await?;
-        self.enqueue(&state).await?;
+        if is_confirmed {
+            self.enqueue(&state).await?;
+            history::enter(self, &state, 0).await?;
+        }
         Ok(self.start(state).await?)
     }
 }
@@ -103,7 +106,7 @@ pub async fn work(run: &mut LeasedRun<'_>, import: Uuid) -> Result<(), Stop> {
     let description = description(run, &stored.plan, &*target, service).await?;
     let mut keeper = HistoryKeeper::open(run).await?;
     let import = keeper.position(&ended_import(run, import).await?).await?;
-    let later = Later { history: keeper.since(run, &import.settled, &import).await?, import };
+    let later = Later { history: keeper.since(run, &import.settled, &import).await?, import, undo: run.id() };
 
     let (mut resources, mut items) = (Resources::open(run).await?, PlanParts::new(store, run.id(), &stored));
     let task = Undo { plan: &stored.plan, description: &description, items: &mut items, later: &later, is_preview };
