@@ -223,8 +223,8 @@ impl<'a> History<'a> {
         earlier: u64,
         parts: u64,
     ) -> Result<Option<u64>, StoreError> {
-        touches.sort_unstable_by_key(|touch| (touch.record.0 % parts, touch.record));
-        let start_of = |part| touches.partition_point(|touch| touch.record.0 % parts < part);
+        touches.sort_unstable_by_key(|touch| (touch.part(parts), touch.record));
+        let start_of = |part| touches.partition_point(|touch| touch.part(parts) < part);
         let shares = (0..parts).map(|part| (part, &touches[start_of(part)..start_of(part + 1)]));
         let changed = shares.filter(|(_, share)| parts != earlier || !share.is_empty());
         let joins: Vec<_> = changed.map(|(part, share)| self.join_part(name, share, part, earlier, parts)).collect();
@@ -244,7 +244,7 @@ impl<'a> History<'a> {
         if parts != earlier && earlier > 0 {
             let undivided = packed::load::<Touch>(self.store, &self.part_path(name, part % earlier, earlier)).await?;
             let Some(undivided) = undivided else { return Ok(None) };
-            new.extend(undivided.into_iter().filter(|touch| touch.record.0 % parts == part));
+            new.extend(undivided.into_iter().filter(|touch| touch.part(parts) == part));
         }
         loop {
             let stored = self.store.get(&path).await?;

@@ -84,6 +84,11 @@ impl Touch {
         Self { record, columns, last: turn, named: 1, wrote: has_written.into() }
     }
 
+    /// `parts` is a power of two, so more parts only divide each one further.
+    pub(super) fn part(&self, parts: u64) -> u64 {
+        self.record.0 & (parts - 1)
+    }
+
     /// Each turn's number, and whether it wrote.
     pub(super) fn turns(self) -> impl Iterator<Item = (u32, bool)> {
         let ages = (0..=OLDEST).filter(move |age| self.named >> age & 1 == 1);

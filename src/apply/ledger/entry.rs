@@ -102,7 +102,7 @@ pub enum Entry {
 
 /// The entries that a reader wants, so that the others need not be parsed. The names are the stored ones.
 #[derive(Clone, Copy)]
-pub struct Only(pub(super) &'static [&'static str]);
+pub struct Only(&'static [&'static str]);
 
 impl Only {
     pub const ALL: Self = Self(&[""]);
@@ -112,6 +112,11 @@ impl Only {
     pub(super) const FAILURES: Self = Self(&["failed", "undone"]);
     pub const RECORDS: Self = Self(&["succeeded", "failed", "edited"]);
     pub(super) const OUTCOMES: Self = Self(&["succeeded", "failed", "skipped", "superseded", "reopened"]);
+
+    pub(super) fn admits(self, line: &[u8]) -> bool {
+        let name = line.strip_prefix(br#"{""#).unwrap_or(line);
+        self.0.iter().any(|kind| name.starts_with(kind.as_bytes()))
+    }
 }
 
 /// A record's id, and a digest of each of its columns' names and values.

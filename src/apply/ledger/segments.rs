@@ -31,15 +31,18 @@ pub(super) async fn read_segment(
 ) -> Result<Option<Segment>, StoreError> {
     let path = segment_path(folder, number);
     let Some(blob) = store.get(&path).await? else { return Ok(None) };
-    let text = std::str::from_utf8(&blob.bytes).map_err(|_| document::damaged(&path))?;
-    let mut lines = text.split('\n');
+    let mut start = 0;
+    let ends = memchr::memchr_iter(b'\n', &blob.bytes).chain([blob.bytes.len()]);
+    let mut lines = ends.map(|end| &blob.bytes[std::mem::replace(&mut start, end + 1)..end]);
     let header = lines.next().unwrap_or_default();
-    let Header { at, bytes, .. } = document::decode(&path, header.as_bytes())?;
-    if header.len() + bytes != text.len() {
+    let Header { at, bytes, .. } = document::decode(&path, header)?;
+    if header.len() + bytes != blob.bytes.len() {
         return Err(document::damaged(&path));
     }
-    let wanted = lines.filter(|line| only.0.iter().any(|kind| line.trim_start_matches(['{', '"']).starts_with(kind)));
-    let entries = wanted.map(|line| serde_json::from_str(line).map_err(|_| document::damaged(&path)));
+    let entries = lines.filter(|line| only.admits(line)).map(|line| {
+        let text = str::from_utf8(line).ok();
+        text.and_then(|text| serde_json::from_str(text).ok()).ok_or_else(|| document::damaged(&path))
+    });
     Ok(Some(Segment { number, at, entries: entries.collect::<Result<_, _>>()? }))
 }
 

@@ -150,8 +150,7 @@ impl<'a> Window<'a> {
             Mapped::Skipped(reason) => ledger.record(&Entry::skipped(index, reason)),
             Mapped::Failed(failure) => ledger.record(&Entry::failed(index, failure)),
             Mapped::Drafts(drafts) => {
-                let delta_keys = (self.context.delta_keys)(&drafts);
-                let mut row = Row::new(index, drafts, delta_keys, ledger.progress());
+                let mut row = Row::new(index, drafts, self.context.delta_keys, ledger.progress());
                 let views = row.drafts.iter().map(|draft| self.context.mapping.records[draft.record].view);
                 row.weight += views.map(|view| self.long_texts.weight(view)).sum::<usize>();
                 self.weight += row.weight;

@@ -46,7 +46,7 @@ impl Window<'_> {
         let (places, writes) = self.outbox.take(lane, most);
         let view = self.context.mapping.views[lane.view].clone();
         let sent = places.iter().zip(&writes).map(|(place, write)| SentWrite {
-            delta_key: self.rows.get(place.0).and_then(|row| row.delta_key(place.1)),
+            delta_key: self.rows.get(place.0).and_then(|row| row.delta_key(place.1, self.context.delta_keys)),
             ..SentWrite::of(*place, write, &view)
         });
         ledger.record(&Entry::sent(&view, lane.creates, sent.collect()));

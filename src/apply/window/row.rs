@@ -1,11 +1,14 @@
 //! One row in the window.
 
+use std::sync::OnceLock;
+
 use uuid::Uuid;
 
 use super::conflicts::ReadWriteSet;
 use super::outbox::Isolation;
 use super::read_cache::{Asked, ReadCache};
 use super::resolver::Resolver;
+use crate::apply::DeltaKeys;
 use crate::apply::ledger::{Effect, Entry, Link, Progress, RecordResult, Snapshot};
 use crate::history::RecordHash;
 use crate::model::{Cause, Failure, SkipReason, Value};
@@ -45,7 +48,8 @@ pub struct Setbacks {
 
 pub struct Row {
     pub drafts: Vec<Draft>,
-    delta_keys: Vec<Option<RecordHash>>,
+    /// Most rows write nothing, and never need them.
+    delta_keys: OnceLock<Vec<Option<RecordHash>>>,
     pub steps: Vec<DraftState>,
     pub troubles: Vec<Setbacks>,
     pub asked: Asked,
@@ -73,7 +77,10 @@ pub fn fix_links(drafts: &mut [Draft], links: &[Link]) {
 
 impl Row {
     /// What the ledger shows to have landed, or failed, is not done again.
-    pub fn new(index: u32, mut drafts: Vec<Draft>, delta_keys: Vec<Option<RecordHash>>, progress: &Progress) -> Self {
+    pub fn new(index: u32, mut drafts: Vec<Draft>, keys_of: &DeltaKeys, progress: &Progress) -> Self {
+        // A key is spelt by what a lookup asks for, which is gone once the link is fixed.
+        let has_lookup = drafts.iter().flat_map(|it| &it.assignments).any(|it| matches!(it.source, Source::Lookup(_)));
+        let delta_keys = if has_lookup { keys_of(&drafts).into() } else { OnceLock::new() };
         progress.links.get(&index).inspect(|links| fix_links(&mut drafts, links));
         let step = |at| {
             let attempt = progress.attempt(index, at);
@@ -117,8 +124,8 @@ impl Row {
         self.drafts.iter().any(|draft| mapping.records[draft.record].by_duplicate_rules)
     }
 
-    pub fn delta_key(&self, draft: usize) -> Option<RecordHash> {
-        *self.delta_keys.get(self.drafts[draft].completes.unwrap_or(draft))?
+    pub fn delta_key(&self, draft: usize, keys_of: &DeltaKeys) -> Option<RecordHash> {
+        *self.delta_keys.get_or_init(|| keys_of(&self.drafts)).get(self.drafts[draft].completes.unwrap_or(draft))?
     }
 
     pub fn has_failed(&self) -> bool {

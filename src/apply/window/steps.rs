@@ -56,7 +56,7 @@ impl Window<'_> {
         if record.by_duplicate_rules && (must_wait || row.steps[..at].iter().any(is_writing)) {
             return false;
         }
-        let aliases = [row.delta_key(at), None];
+        let aliases = [context.newer_data.and_then(|_| row.delta_key(at, context.delta_keys)), None];
         let mut resolver = Row::resolver(index, &row.steps, &mut row.asked, context.mapping, &mut self.cache);
         let mut planner = Planner {
             context,
