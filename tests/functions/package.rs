@@ -122,7 +122,7 @@ async fn a_time_out_costs_the_process() {
     host["extensions"]["queues"]["maxDequeueCount"] = 1.into();
     fs::write(file, host.to_string()).unwrap();
 
-    let mut app = App::start(folder, Options::default()).await;
+    let mut app = App::start(folder, Options { keeps_process: true, ..Options::default() }).await;
     let before = app.host.handler(0).process_id();
     assert_eq!(app.send("parsefile", "stall").await[0].outcome, Outcome::TimedOut);
     assert_ne!(app.host.handler(0).process_id(), before);
