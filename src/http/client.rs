@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use super::concurrency::Concurrency;
-use super::identities::{Admission, Identities, QueueEntry, Waits};
+use super::identities::{Admission, Identities, Ticket, Waits};
 use super::meter::{self, Meter};
 use super::pacing::{Load, Pacing, Signal};
 use super::{Credential, RateLimiter, Request, Response, Transport, TransportError};
@@ -57,7 +57,7 @@ pub struct Client {
 }
 
 /// Ends an identity's turn, also when the request is dropped.
-struct Sending<'a>(&'a Client, QueueEntry);
+struct Sending<'a>(&'a Client, Ticket);
 
 impl Drop for Sending<'_> {
     fn drop(&mut self) {

@@ -22,14 +22,14 @@ pub struct Identities(Vec<Identity>);
 
 /// One sending of a request.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct QueueEntry {
+pub struct Ticket {
     pub identity: usize,
     number: u64,
 }
 
 #[derive(Debug, PartialEq)]
 pub enum Admission {
-    Now(QueueEntry),
+    Now(Ticket),
     At(Timestamp),
     Never(String),
 }
@@ -62,7 +62,7 @@ impl Identities {
             Some((_, at, identity)) => {
                 identity.in_flight += 1;
                 identity.sent += 1;
-                Admission::Now(QueueEntry { identity: at, number: identity.sent })
+                Admission::Now(Ticket { identity: at, number: identity.sent })
             }
             None => Admission::Never(self.0.iter().find_map(|identity| identity.refused.clone()).unwrap_or_default()),
         }
@@ -77,7 +77,7 @@ impl Identities {
     }
 
     /// The other web servers may have budget left, which resting at once would waste.
-    pub fn turned_away(&mut self, QueueEntry { identity, number }: QueueEntry, until: Timestamp) {
+    pub fn turned_away(&mut self, Ticket { identity, number }: Ticket, until: Timestamp) {
         let turned_away = &mut self.0[identity].turned_away;
         turned_away.insert(number, until);
         let earliest_in_run = |first: u64| {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::concurrency::Concurrency;
-use super::identities::{Identities, QueueEntry};
+use super::identities::{Identities, Ticket};
 
 #[derive(Debug, PartialEq)]
 pub enum Signal {
@@ -57,7 +57,7 @@ impl Pacing {
         self.concurrency.succeeded(write, took, was_full);
     }
 
-    pub fn throttled(&mut self, ticket: QueueEntry, throttle: Throttle, until: Timestamp) {
+    pub fn throttled(&mut self, ticket: Ticket, throttle: Throttle, until: Timestamp) {
         match throttle {
             Throttle::OneServer => return self.identities.turned_away(ticket, until),
             Throttle::Everywhere => self.concurrency.ran_out(),
