@@ -20,7 +20,7 @@ const TOUCHES_AT_ONCE: usize = 500_000;
 /// How long a run that ends spends on the turns that others have left open.
 const TIDYING_TIME: Duration = Duration::from_secs(2);
 
-fn pipeline_of(import: &RunState) -> String {
+pub fn pipeline_of(import: &RunState) -> String {
     paths::digest(&import.pipeline())
 }
 

@@ -9,7 +9,7 @@ use super::state::{PickupState, Stage, Taken};
 use super::{Pickups, reading, taken_path};
 use crate::jobs::{RunState, content_digest, paths};
 use crate::run::{Halt, Phase};
-use crate::store::{Condition, StoreError, document};
+use crate::store::{StoreError, document};
 
 const STATE_DELETED: &str =
     "The import's state was deleted, so what it wrote is not known. To complete it, drop the file again.";
@@ -42,7 +42,7 @@ impl Pickups<'_> {
             file.filed_as = Some(self.free_name(file).await?);
             return Ok(true);
         }
-        self.runs.store.put(&taken_path(file.id), document::encode(file), Condition::Always).await?;
+        document::save(&*self.runs.store, &taken_path(file.id), file).await?;
         let id = book.moving.remove(0).id;
         book.open.iter_mut().filter(|pickup| !pickup.files.contains(&id)).for_each(|pickup| pickup.files.push(id));
         Ok(true)

@@ -81,7 +81,7 @@ impl Pickups<'_> {
     async fn step(&self, template: &Scheduled, book: &mut PickupState, pass: &mut Pass) -> Result<bool, PickupError> {
         let store = &*self.runs.store;
         if let Some(pickup) = book.closed.pop() {
-            store.put(&pickup_path(pickup.id), document::encode(&pickup), Condition::Always).await?;
+            document::save(store, &pickup_path(pickup.id), &pickup).await?;
             return Ok(true);
         }
         if let Some(at) = book.moving.iter().position(|file| file.is_unsubmitted()) {

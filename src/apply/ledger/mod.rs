@@ -130,7 +130,7 @@ impl Ledger {
         let now = self.clock.now();
         self.progress.holds.retain(|_, hold| hold.until > now);
         let path = format!("{}/checkpoint.json", self.folder);
-        self.store.put(&path, document::encode(&self.progress), Condition::Always).await?;
+        document::save(&*self.store, &path, &self.progress).await?;
         self.checkpointed = self.progress.next_segment;
         Ok(())
     }

@@ -8,7 +8,7 @@ use super::{Breakdown, Call, Delivery};
 use crate::functions::wake_ups::{Message, note_path, poison_queue, queue, work_done};
 use crate::jobs::RunState;
 use crate::run::{Halt, Invocation, Invoked};
-use crate::store::{Condition, StoreError, document};
+use crate::store::{StoreError, document};
 
 const CAUSE_NOTE: &str = "last-failure";
 const UNKNOWN_CAUSE: &str = "the handler crashed, or could not use its settings or storage; see the Function App's log";
@@ -22,7 +22,7 @@ type CauseNote = (Option<u32>, String);
 pub(super) async fn note_cause(call: &Call, message: Message, cause: &Breakdown) -> Result<(), StoreError> {
     let note: CauseNote = (message.wake_up, cause.to_string());
     let path = note_path(message.tracking_id, CAUSE_NOTE);
-    call.app.runs.store.put(&path, document::encode(&note), Condition::Always).await.map(drop)
+    document::save(&*call.app.runs.store, &path, &note).await
 }
 
 async fn cause(call: &Call, delivery: &Delivery) -> Result<Halt, StoreError> {

@@ -3,17 +3,14 @@
 use futures::TryStreamExt;
 use uuid::Uuid;
 
+use super::origins::source_ids;
 use super::splits::Contents;
 use crate::apply::ledger::{Only, Periods};
 use crate::apply::{Ledger, NewerData, Observations, SourceImport, Stop, Target};
 use crate::history::Mention;
-use crate::jobs::history::HistoryKeeper;
+use crate::jobs::history::{HistoryKeeper, pipeline_of};
 use crate::jobs::{Kind, LeasedRun, RunState, paths};
 use crate::store::document;
-
-fn source_ids(state: &RunState) -> &[Uuid] {
-    state.job.import.origins.as_ref().map_or(&[], |origins| &origins.sources)
-}
 
 /// How often the import has come back after a time in which people may have edited its records.
 pub fn pauses(state: &RunState) -> u32 {
@@ -58,7 +55,7 @@ pub async fn newer_data(
 
     let since = origins.iter().fold(own.position.submitted.clone(), |since, it| since.earliest(&it.position.submitted));
     let history = keeper.since(run, &since, &own.position).await?;
-    let pipeline = paths::digest(&run.state.pipeline());
+    let pipeline = pipeline_of(&run.state);
     let is_newer = |turn: &Mention| {
         turn.has_begun() && origins.iter().chain([&own]).any(|it| turn.is_newer(&own.position, &it.position))
     };

@@ -26,6 +26,11 @@ async fn origin(runs: &Runs, id: Uuid) -> Result<Option<(RunState, Contents)>, S
     }
 }
 
+/// The imports that an error file's rows first came with.
+pub fn source_ids(state: &RunState) -> &[Uuid] {
+    state.job.import.origins.as_ref().map_or(&[], |origins| &origins.sources)
+}
+
 /// The rows that `max_failed_percent` is a share of. An error file's rows are the worst of a larger file.
 pub fn guarded_rows(state: &RunState) -> Option<u32> {
     let of_sources = |origins: &Origins| Some(origins.source_rows?.max(state.total_rows.unwrap_or(0)));
@@ -39,8 +44,7 @@ pub async fn trace(
     lines: &[Option<(u8, u32)>],
 ) -> Result<Vec<Option<(u8, u32)>>, Stop> {
     let (mut sources, mut rows) = (Vec::new(), vec![None; lines.len()]);
-    let (mut source_rows, mut keeper, mut newest) =
-        (Some(0u32).filter(|_| !ids.is_empty()), HistoryKeeper::open(run).await?, None);
+    let (mut source_rows, mut newest) = (Some(0u32).filter(|_| !ids.is_empty()), None);
     for (place, id) in (0..).zip(ids) {
         let found = origin(run.runs, *id).await?;
         source_rows =
@@ -51,7 +55,7 @@ pub async fn trace(
         } else if state.job.kind != Kind::Import || state.destination != run.state.destination {
             continue;
         }
-        let earlier_sources = state.job.import.origins.as_ref().map_or(&[][..], |origins| &origins.sources);
+        let earlier_sources = source_ids(&state);
         for (row, line) in rows.iter_mut().zip(lines) {
             let Some((_, line)) = line.filter(|(named, _)| *named == place) else { continue };
             // A row whose line is not known gives way to every other row of its file.
@@ -66,6 +70,7 @@ pub async fn trace(
         }
     }
     if let Some(newest) = newest.filter(|_| run.state.job.kind == Kind::Import) {
+        let mut keeper = HistoryKeeper::open(run).await?;
         let (own, source) = (keeper.position(&run.state).await?, keeper.position(&newest).await?.source);
         keeper.history.set_source(run.id(), own, source).await?;
     }

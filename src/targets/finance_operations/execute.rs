@@ -14,7 +14,7 @@ use super::prepare::PACKAGE;
 use crate::apply::{Stop, Wait};
 use crate::http::Load;
 use crate::model::Fault;
-use crate::store::{Condition, document};
+use crate::store::document;
 
 const PROJECTS: &str = "data/DataManagementDefinitionGroups";
 const LONGEST_EXECUTION: Duration = Duration::from_secs(24 * 3600);
@@ -99,7 +99,7 @@ impl Driver<'_, '_> {
 
         self.place.calls += 1;
         let (id, at) = (self.execution_id(), self.now());
-        self.work.task.store.put(&self.last_execution_path(), document::encode(&(&id, at)), Condition::Always).await?;
+        document::save(self.work.task.store, &self.last_execution_path(), &(&id, at)).await?;
         self.enter(Stage::Called { at, doubt: Some(Doubt::default()) }).await?;
         let parameters = json!({
             "packageUrl": url, "definitionGroupId": project, "executionId": id, "execute": true,

@@ -16,7 +16,7 @@ use crate::apply::Stop;
 use crate::apply::ledger::Entry;
 use crate::http::Load;
 use crate::model::Fault;
-use crate::store::{Condition, StoreError, document};
+use crate::store::{StoreError, document};
 
 pub const PACKAGE: &str = "package.zip";
 pub const INVENTORY: &str = "rows.json";
@@ -109,7 +109,7 @@ impl Driver<'_, '_> {
             self.place.plan = Uuid::from_u128(self.work.random.u128(..));
             self.place.packages_planned += packages.len() as u32;
             let stored: StoredPlan = (self.package_number(), packages);
-            self.work.task.store.put(&self.plan_path(), document::encode(&stored), Condition::Always).await?;
+            document::save(self.work.task.store, &self.plan_path(), &stored).await?;
         }
         self.save().await
     }
